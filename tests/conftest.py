@@ -6,6 +6,7 @@ import pytest
 from filelock import FileLock
 from helpers import ROOT, open_course
 
+from clusterlab.cli.main import build_parser
 from clusterlab.core.files import remove_tree
 from clusterlab.scaffold.template import COURSE_PATHS, copy_course
 lazy from clusterlab.nbgrader_adapter.pipelines import build_assignment
@@ -53,6 +54,18 @@ def new_course(built, tmp_path_factory):
 @pytest.fixture
 def course(new_course):
     return new_course()
+
+
+@pytest.fixture
+def run_command(monkeypatch):
+    """Runs a `clusterlab` command in this process, and returns its output."""
+
+    def run(course, *arguments):
+        monkeypatch.chdir(course.root)
+        options = build_parser().parse_args(list(map(str, arguments)))
+        return "\n".join(options.run(options))
+
+    return run
 
 
 def pytest_collection_modifyitems(items):

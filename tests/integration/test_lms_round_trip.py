@@ -10,7 +10,6 @@ from helpers import AUTOMATIC, grade_all
 from support.lms_course import make_zip
 from support.released_course import extract_released_course, read_released_totals
 
-from clusterlab.cli.main import build_parser
 from clusterlab.core.errors import UsageError
 from clusterlab.core.samples import SAMPLE_ANSWER, SampleFactory
 from clusterlab.storage.grades import load_student_grades
@@ -22,16 +21,6 @@ c.AssignLatePenalties.clear()
 c.LatePolicy.due = {"gmm_cancer": "2027-03-01 17:00 Europe/Berlin"}
 c.LatePolicy.percent_per_day = 10
 """
-
-
-@pytest.fixture
-def run_command(monkeypatch):
-    def run(course, *arguments):
-        monkeypatch.chdir(course.root)
-        options = build_parser().parse_args(list(map(str, arguments)))
-        return "\n".join(options.run(options))
-
-    return run
 
 
 def read_column(path, header):

@@ -1,4 +1,4 @@
-"""The frozen course of release 1.0. It has a gradebook and graded work, and needs no build."""
+"""The frozen courses of formats 1 and 2. They have graded work, and need no build."""
 
 import csv
 import tarfile
@@ -7,16 +7,17 @@ from functools import cache
 from helpers import ROOT, open_course
 
 FIXTURE_DIRECTORY = ROOT / "tests" / "fixtures" / "format_v1"
+V2_DIRECTORY = ROOT / "tests" / "fixtures" / "format_v2"
 
 
 @cache
-def read_archive():
-    with tarfile.open(FIXTURE_DIRECTORY / "course.tar.xz") as archive:
+def read_archive(directory):
+    with tarfile.open(directory / "course.tar.xz") as archive:
         return {m.name: archive.extractfile(m).read() for m in archive if m.isfile()}
 
 
-def extract_released_course(root, settings=""):
-    for name, content in read_archive().items():
+def extract_released_course(root, settings="", directory=FIXTURE_DIRECTORY):
+    for name, content in read_archive(directory).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
     with (root / "nbgrader_config.py").open("a") as config:
@@ -31,6 +32,6 @@ def read_exported_rows(path):
     return [row | {"comparison": ""} if "changed since" in row["reason"] else row for row in rows]
 
 
-def read_released_totals(name):
-    rows = read_exported_rows(FIXTURE_DIRECTORY / f"{name}.csv")
+def read_released_totals(name, directory=FIXTURE_DIRECTORY):
+    rows = read_exported_rows(directory / f"{name}.csv")
     return {row["student"]: float(row["total"]) for row in rows if row["total"]}
