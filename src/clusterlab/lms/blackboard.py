@@ -8,7 +8,7 @@ from copy import replace
 from datetime import datetime
 from typing import Self
 
-from clusterlab.core.archive import ARCHIVE_ERRORS
+from clusterlab.core.archive import ARCHIVE_ERRORS, ArchiveMember
 from clusterlab.core.errors import UsageError
 from clusterlab.core.table import Row, TableView, escape_formula, normalize_title, parse_number
 from clusterlab.lms.adapter import Adapter, Download, Upload
@@ -17,10 +17,13 @@ from clusterlab.lms.grade_sheet import PERCENT_PATTERN, GradeSheet
 from clusterlab.lms.sheet_types import GradeColumn, NumberFormat
 from clusterlab.storage.receipts import Receipt
 
-PATH_PATTERN = re.compile(
-    r"(?:.*?/)??(?P<head>[^/]+?_[^/]+?)_attempt_(?P<time>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)"
+# WORD is "attempt" in the language of the user who made the download.
+PATH_TEMPLATE = (
+    r"(?=.*_\d{4}-)(?:.*?/)??(?P<head>[^/]+?_[^/]+?)_(?P<word>WORD)_"
+    r"(?P<time>\d{4}(?:-\d\d){5})(?:_(?P<file>.+)|\.txt)"
 )
-NAME_LINE_PATTERN = re.compile(r"[^:\n]*: *(?P<name>.*) \((?P<username>.+)\)")
+FILE_NAME_PATTERN = re.compile(PATH_TEMPLATE.replace("WORD", r"[^\d_]+"))
+NAME_LINE_PATTERN = re.compile(r"[^:：\n]*[:：] *(?P<name>.*)(?: \(|（)(?P<username>.+)[)）]")
 HEADER_PATTERN = re.compile(r"(?P<title>.*?) *(\[[^\[:]*:(?P<points>[^\[]*)\])? *\|\d+")
 NON_NUMERIC_PATTERN = re.compile(r"\b(letter|text|complete)", re.IGNORECASE)
 # The number after "Needs Grading" is an earlier attempt's score.
@@ -98,17 +101,15 @@ class BlackboardAdapter(Adapter):
     manual_feedback = "'export --sheet' puts a summary in the sheet's feedback column"
 
     def parse_download(self, download: Download) -> Iterator[Upload]:
-        members = [member for member in download.members if "_attempt_" in member.path]
-        matches = [(m, match) for m in members if (match := PATH_PATTERN.fullmatch(m.path))]
+        words = "|".join(map(re.escape, _find_attempt_words(download.members)))
+        pattern = re.compile(PATH_TEMPLATE.replace("WORD", words))
+        matches = [(m, match) for m in download.members if (match := pattern.fullmatch(m.path))]
         # Titles and usernames both hold underscores. Each attempt's .txt shows the boundary.
         names, titles = {}, set()
         for member, match in matches:
-            if not match["file"] and not member.refusal:
-                with suppress(*ARCHIVE_ERRORS):
-                    line = NAME_LINE_PATTERN.match(member.read().decode(errors="replace"))
-                    if line and match["head"].endswith("_" + line["username"]):
-                        names[match["head"]] = line["name"]
-                        titles.add(match["head"].removesuffix(line["username"]))
+            if line := _read_name_line(member, match):
+                names[match["head"]] = line["name"].strip()
+                titles.add(match["head"].removesuffix(line["username"]))
         if len(titles) > 1:
             listed = ", ".join(sorted(title[:-1] for title in titles))
             raise UsageError(f"This download mixes assignments ({listed}). Collect one at a time.")
@@ -133,3 +134,31 @@ class BlackboardAdapter(Adapter):
 
     def get_label(self, receipt: Receipt) -> str:
         return receipt.lms_id
+
+
+def _find_attempt_words(members: list[ArchiveMember]) -> set[str]:
+    """Any file name can hold a word and a time, so a translation needs further evidence."""
+    words = {"attempt"}
+    matches = [(m, match) for m in members if (match := FILE_NAME_PATTERN.fullmatch(m.parts[-1]))]
+    for member, match in matches:
+        if match["word"] not in words and _read_name_line(member, match):
+            words.add(match["word"])
+    # Without receipts: all notebooks share a directory, a title and the word, and differ in time.
+    notebooks = [(member, match) for member, match in matches if member.is_notebook]
+    layouts = {
+        (*m.parts[:-1], match["head"].split("_")[0], match["word"]) for m, match in notebooks
+    }
+    has_all_notebooks = len(notebooks) == sum(member.is_notebook for member in members)
+    if has_all_notebooks and len(layouts) == 1 and len({m["time"] for _, m in notebooks}) > 1:
+        words.add(notebooks[0][1]["word"])
+    return words
+
+
+def _read_name_line(member: ArchiveMember, match: re.Match[str]) -> re.Match[str] | None:
+    """None unless `member` is a receipt whose first line confirms the username in its name."""
+    if not match["file"] and not member.refusal:
+        with suppress(*ARCHIVE_ERRORS):
+            line = NAME_LINE_PATTERN.match(member.read().decode(errors="replace"))
+            if line and match["head"].endswith("_" + line["username"]):
+                return line
+    return None
