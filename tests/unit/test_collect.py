@@ -53,16 +53,17 @@ def test_moodle_id_of_other_assignment_is_not_reused(course):
 
 
 @pytest.mark.parametrize(
-    ("stored", "student"),
+    ("stored", "encoding", "student"),
     [
-        ("样本".encode(), "样本"),
-        (unicodedata.normalize("NFD", "Échantillon").encode(), "Échantillon"),
-        ("Échantillon".encode("cp437"), "Échantillon"),
+        ("样本".encode(), None, "样本"),
+        (unicodedata.normalize("NFD", "Échantillon").encode(), None, "Échantillon"),
+        ("Échantillon".encode("cp437"), "cp437", "Échantillon"),
     ],
 )
-def test_zip_names_without_utf8_flag(course, stored, student):
+def test_zip_names_without_utf8_flag(course, stored, encoding, student):
     placeholder = "X" * len(stored)
-    course.collect(make_zip({f"{placeholder}.ipynb": ""}).replace(placeholder.encode(), stored))
+    content = make_zip({f"{placeholder}.ipynb": ""}).replace(placeholder.encode(), stored)
+    course.collect(content, encoding=encoding)
     assert course.list_students() == [student]
 
 

@@ -33,6 +33,7 @@ def add_commands(commands: Commands) -> None:
     command.add_argument("download", type=Path, metavar="PATH", nargs="?")
     command.add_argument("--sheet", type=Path, help="Moodle's worksheet, for the times")
     command.add_argument("--timezone", help="the zone of the LMS's times, like Europe/London")
+    command.add_argument("--encoding", metavar="NAME", help="of the file names, like gbk or cp850")
     command.add_argument(
         "--max-megabytes",
         type=parse_positive_integer,
@@ -74,6 +75,7 @@ def run_collect(options: Namespace) -> Lines:
             sheet_path=options.sheet,
             zone=zone,
             max_megabytes=options.max_megabytes,
+            encoding=options.encoding,
         )
     return _remove_control_characters(format_collection(report))
 

@@ -57,6 +57,7 @@ def collect_submissions(
     sheet_path: Path | None = None,
     zone: tzinfo | None = None,
     max_megabytes: int = 2000,
+    encoding: str | None = None,
 ) -> CollectionReport:
     """Fill submitted/ from a download, then store the times that a grade sheet gives."""
     report, zones = CollectionReport(), TimeZones(zone, load_late_policy(assignment).zone)
@@ -74,7 +75,7 @@ def collect_submissions(
             submitted.resolve()
         ):
             raise UsageError(f"{download_path} overlaps submitted/. Give the download itself.")
-        with open_download(download_path) as members:
+        with open_download(download_path, encoding) as members:
             if (size := sum(member.size for member in members)) > max_megabytes * MEGABYTE:
                 raise UsageError(
                     f"{download_path} unpacks to {size / MEGABYTE:.1f} MB, over the limit of "

@@ -4,10 +4,11 @@ import copy
 import os
 import re
 import stat
+import struct
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,6 +26,7 @@ CONTROL_CHARACTER_PATTERN = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # What zipfile raises on a damaged archive.
 ARCHIVE_ERRORS = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 ENCRYPTED_FLAG, UTF8_FLAG = 0x1, 0x800
+LIKELY_ENCODINGS = ("utf-8", "gbk", "shift_jis", "cp866", "cp437", "cp850")
 LINK_REFUSAL = "it is a link or a special file"
 
 
@@ -51,48 +53,76 @@ class ArchiveMember:
 
 
 @contextmanager
-def open_download(path: Path) -> Iterator[list[ArchiveMember]]:
-    """The members of a directory or a zip, or one notebook or script."""
-    if path.is_dir():
-        yield list(list_directory_members(path, path))
-    elif not path.is_file():
-        raise UsageError(f"{path} does not exist. Give the downloaded zip, or a directory.")
-    elif NOTEBOOK_NAME_PATTERN.search(path.name) or path.suffix.lower() == ".py":
-        name = _decode_path(os.fsencode(path.name))
-        yield [ArchiveMember(name, path.stat().st_size, path.read_bytes)]
-    else:
+def open_download(path: Path, encoding: str | None = None) -> Iterator[list[ArchiveMember]]:
+    """The members of a directory or a zip, or one notebook or script.
+
+    `encoding` applies to each name that does not declare its own. The default is UTF-8.
+    """
+    encoding = encoding or "utf-8"
+    with ExitStack() as stack:
         try:
-            archive = ZipFile(path)
-        except ARCHIVE_ERRORS as error:
+            members = _list_download_members(path, encoding, stack)
+        except UnicodeDecodeError as error:
             raise UsageError(
-                f"{path} is not a readable zip ({error}). Download it again, or give a directory."
-            ) from error
-        with archive:
-            yield list(list_zip_members(archive))
+                f"{path} has file names that are not {encoding}, so nothing was collected. "
+                f"Add the option that reads this one correctly: {_format_readings(error.object)}."
+            ) from None
+        except LookupError:
+            examples = ", ".join(LIKELY_ENCODINGS)
+            raise UsageError(f"--encoding {encoding} is unknown. Examples: {examples}.") from None
+        yield members
 
 
-def list_directory_members(directory: Path, root: Path) -> Iterator[ArchiveMember]:
+def _list_download_members(path: Path, encoding: str, stack: ExitStack) -> list[ArchiveMember]:
+    if path.is_dir():
+        return list(list_directory_members(path, path, encoding))
+    if not path.is_file():
+        raise UsageError(f"{path} does not exist. Give the downloaded zip, or a directory.")
+    if NOTEBOOK_NAME_PATTERN.search(path.name) or path.suffix.lower() == ".py":
+        name = _decode_path(os.fsencode(path.name), encoding)
+        return [ArchiveMember(name, path.stat().st_size, path.read_bytes)]
+    try:
+        archive = stack.enter_context(ZipFile(path))
+    except ARCHIVE_ERRORS as error:
+        raise UsageError(
+            f"{path} is not a readable zip ({error}). Download it again, or give a directory."
+        ) from error
+    return list(list_zip_members(archive, encoding))
+
+
+def list_directory_members(
+    directory: Path, root: Path, encoding: str | None = None
+) -> Iterator[ArchiveMember]:
     for path in sorted(directory.iterdir()):
         if IGNORED_PATH_PATTERN.fullmatch(path.name):
             continue
         status = path.lstat()
         if stat.S_ISDIR(status.st_mode):
-            yield from list_directory_members(path, root)
+            yield from list_directory_members(path, root, encoding)
         else:
-            name = _decode_path(os.fsencode(path.relative_to(root)))
+            name = _decode_path(os.fsencode(path.relative_to(root)), encoding)
             refusal = "" if stat.S_ISREG(status.st_mode) else LINK_REFUSAL
             yield ArchiveMember(name, status.st_size, path.read_bytes, refusal)
 
 
-def list_zip_members(archive: ZipFile) -> Iterator[ArchiveMember]:
+def list_zip_members(archive: ZipFile, encoding: str | None = None) -> Iterator[ArchiveMember]:
     for info in archive.infolist():
-        # Many zips hold UTF-8 names without the flag, so start again from the stored bytes.
-        stored_name = info.orig_filename.encode("utf-8" if info.flag_bits & UTF8_FLAG else "cp437")
-        read = partial(_read_zip_member, archive, info)
-        member = ArchiveMember(_decode_path(stored_name), info.file_size, read, _get_refusal(info))
+        name, read = _decode_zip_path(info, encoding), partial(_read_zip_member, archive, info)
+        member = ArchiveMember(name, info.file_size, read, _get_refusal(info))
         is_ignored = any(map(IGNORED_PATH_PATTERN.fullmatch, member.parts))
         if member.parts and not member.path.endswith("/") and not is_ignored:
             yield member
+
+
+def _decode_zip_path(info: ZipInfo, encoding: str | None) -> str:
+    """ZipFile's `metadata_encoding` would also reject names that have a Unicode Path field."""
+    if info.flag_bits & UTF8_FLAG:
+        return _decode_path(info.orig_filename.encode(), "utf-8")
+    stored = info.orig_filename.encode("cp437")
+    # zipfile has applied that field if it starts with version 1 and the stored name's CRC-32.
+    if encoding and struct.pack("<BL", 1, zlib.crc32(stored)) in info.extra:
+        return _decode_path(info.filename.encode(), "utf-8")
+    return _decode_path(stored, encoding)
 
 
 def _get_refusal(info: ZipInfo) -> str:
@@ -126,9 +156,20 @@ def _read_zip_member(archive: ZipFile, info: ZipInfo) -> bytes:
     return content
 
 
-def _decode_path(stored: bytes) -> str:
+def _decode_path(stored: bytes, encoding: str | None) -> str:
+    """With no `encoding` this never fails, and attempts' digests depend on its result."""
     try:
-        name = stored.decode()
-    except UnicodeDecodeError:  # The zip format's default encoding.
-        name = stored.decode("cp437")
+        name = stored.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        if encoding:
+            raise
+        name = stored.decode("cp437")  # The zip format's default encoding.
     return unicodedata.normalize("NFC", name).replace("\\", "/")
+
+
+def _format_readings(stored: bytes) -> str:
+    readings = []
+    for encoding in LIKELY_ENCODINGS:
+        with suppress(UnicodeDecodeError):
+            readings.append(f"--encoding {encoding} gives {stored.decode(encoding)!r}")
+    return "; ".join(readings)
