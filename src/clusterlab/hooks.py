@@ -6,6 +6,7 @@ from pathlib import Path
 from traitlets.config import Config
 
 # Everything else is imported inside `configure`'s try block, when first used.
+lazy from clusterlab.core.course import format_database_url
 lazy from clusterlab.nbgrader_adapter.installation import install_patches
 lazy from clusterlab.nbgrader_adapter.options import GUARD_PREPROCESSORS
 
@@ -16,6 +17,9 @@ def configure(config: Config, root: Path) -> None:
     """Apply clusterlab's settings, or exit: nbgrader logs an Exception and grades unconfined."""
     try:
         config.CourseDirectory.root = str(root)
+        # nbgrader's default URL does not escape the path.
+        database_url = format_database_url(root.absolute() / "gradebook.db")
+        config.CourseDirectory.setdefault("db_url", database_url)
         config.CourseDirectory.solution_directory = "solutions"
         config.CourseDirectory.ignore = [".*", "*.pyc", "__pycache__", "feedback"]
         config.Exchange.root = str(root / "exchange")

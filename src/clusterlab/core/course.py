@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self
+from urllib.parse import unquote
 
 from traitlets.config import Config
 from traitlets.config.loader import PyFileConfigLoader
@@ -28,6 +29,11 @@ CONFIG_FILE = "nbgrader_config.py"
 CACHE_DIRECTORY = ".clusterlab"
 RUNTIME_DIRECTORY = Path(__file__).parents[1] / "runtime"
 UNRELEASED_PATH_PATTERN = re.compile(r"^labkit/|(^|/)(\.|__pycache__)")
+
+
+def format_database_url(path: PurePath) -> str:
+    """Escape only what SQLAlchemy interprets: `nbgrader db upgrade` reads the path literally."""
+    return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")
 
 
 @dataclass
@@ -58,7 +64,7 @@ class Course:
         url: str = self.config.CourseDirectory.get("db_url", "sqlite:///gradebook.db")
         if not url.startswith("sqlite:///"):
             raise ConfigError("clusterlab needs an SQLite gradebook: remove the db_url setting.")
-        return self.root / url.removeprefix("sqlite:///")
+        return self.root / unquote(url.removeprefix("sqlite:///").partition("?")[0])
 
     @cached_property
     def grading(self) -> GradingSettings:

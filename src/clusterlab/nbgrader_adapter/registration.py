@@ -7,7 +7,7 @@ from nbgrader.api import Gradebook, MissingEntry, Notebook
 from nbgrader.preprocessors import SaveCells
 from sqlalchemy import text
 
-from clusterlab.core.course import Assignment
+from clusterlab.core.course import Assignment, format_database_url
 from clusterlab.core.errors import ConfigError
 from clusterlab.nbgrader_adapter.patches import patch_schema_version
 
@@ -21,7 +21,7 @@ def register_cells(assignment: Assignment, notebook: dict[str, Any]) -> None:
     """`notebook` has its hidden tests and no solutions, as nbgrader stores it."""
     patch_schema_version()
     course, name = assignment.course, assignment.name
-    url = f"sqlite:///{course.gradebook_path}"
+    url = format_database_url(course.gradebook_path)
     with Gradebook(url, course.config.CourseDirectory.get("course_id", "")) as gradebook:
         may_create = course.config.GenerateAssignment.get("create_assignment", True)
         if not may_create and name not in [existing.name for existing in gradebook.assignments]:

@@ -4,14 +4,23 @@ clusterlab uses plain SQL, because nbgrader's classes take seconds to import, co
 cell, and total the whole table for each row that they load. nbgrader creates its own tables.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import PurePath
+from urllib.parse import quote
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import StorageError
 
 BUSY_TIMEOUT_SECONDS = 30
+
+
+def format_sqlite_uri(path: PurePath) -> str:
+    """`Path.as_uri` makes a UNC path's server the authority, which SQLite refuses."""
+    encoded_path = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file:///{encoded_path.removeprefix('/')}?mode=rw"
 
 
 @contextmanager
@@ -20,7 +29,7 @@ def open_transaction(
 ) -> Iterator[sqlite3.Connection]:
     """Open an existing gradebook. The transaction commits unless the block raises."""
     path = assignment.course.gradebook_path
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    uri = format_sqlite_uri(path.absolute())
     try:
         with closing(sqlite3.connect(uri, timeout=BUSY_TIMEOUT_SECONDS, uri=True)) as db, db:
             db.row_factory = sqlite3.Row
