@@ -15,7 +15,9 @@ from helpers import (
 )
 from support.released_course import extract_released_course, read_released_totals
 
+from clusterlab.cli.main import build_parser
 from clusterlab.core.errors import CourseError
+from clusterlab.core.files import write_atomically
 from clusterlab.core.samples import SampleFactory
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
 from clusterlab.scaffold import upgrade
@@ -42,6 +44,11 @@ def remove_graded_work(root):
     for directory in [root / "submitted", *root.glob("autograded/*/")]:
         shutil.rmtree(directory)
     (root / "gradebook.db").unlink()
+
+
+def reset_to_unbuilt(root):
+    remove_graded_work(root)
+    shutil.rmtree(root / "release")
 
 
 def append_comment(path):
@@ -79,7 +86,7 @@ def test_totals_survive_and_new_work_is_graded(tmp_path):
 def test_unedited_course_becomes_new_course(tmp_path):
     root, expected = tmp_path / "old", tmp_path / "new"
     course = extract_released_course(root)
-    remove_graded_work(root)
+    reset_to_unbuilt(root)
     config = (root / "nbgrader_config.py").read_text()
     (root / "nbgrader_config.py").write_text(config.partition("c.AssignLatePenalties")[0])
     with edit_notebook(course.get_assignment("kmeans_gmm").master_path) as master:
@@ -94,7 +101,7 @@ def test_unedited_course_becomes_new_course(tmp_path):
 
 def test_edited_labkit_is_kept_and_new_masters_still_build(tmp_path):
     course = extract_released_course(tmp_path)
-    remove_graded_work(tmp_path)
+    reset_to_unbuilt(tmp_path)
     for path in tmp_path.glob("labkit/*.py"):
         append_comment(path)
     edited = read_files(tmp_path / "labkit")
@@ -110,7 +117,7 @@ def test_edited_labkit_is_kept_and_new_masters_still_build(tmp_path):
 
 def test_edited_master_and_deleted_assignment_are_respected(tmp_path):
     course = extract_released_course(tmp_path)
-    remove_graded_work(tmp_path)
+    reset_to_unbuilt(tmp_path)
     shutil.rmtree(tmp_path / "source" / "gmm_cancer")
     path = course.get_assignment("kmeans_gmm").master_path
     with edit_notebook(path) as master:
@@ -120,6 +127,36 @@ def test_edited_master_and_deleted_assignment_are_respected(tmp_path):
     assert (path.read_bytes(), (tmp_path / "source" / "gmm_cancer").exists()) == (edited, False)
     assert (tmp_path / "source" / "kmeans_gmm.ipynb.new").is_file()
     assert course.get_assignment("kmeans_gmm").list_own_files() == {}
+
+
+@pytest.mark.parametrize("output", ["release/kmeans_gmm/a.ipynb", "handouts/kmeans_gmm.zip"])
+def test_built_master_is_replaced_only_on_request(tmp_path, monkeypatch, output):
+    def run_upgrade(*arguments):
+        options = build_parser().parse_args(["upgrade", *arguments])
+        return "\n".join(options.run(options))
+
+    def read_assignment(root, name):
+        master = (root / "source" / name / f"{name}.ipynb").read_bytes()
+        return read_files(root / "catalogue" / name) | {"master": master}
+
+    extract_released_course(tmp_path)
+    reset_to_unbuilt(tmp_path)
+    write_atomically(tmp_path / output, b"")
+    monkeypatch.chdir(tmp_path)
+    original = read_assignment(tmp_path, "kmeans_gmm")
+    for _ in range(2):
+        assert "'clusterlab upgrade --replace kmeans_gmm'" in run_upgrade()
+        assert original.items() <= read_assignment(tmp_path, "kmeans_gmm").items()
+    assert (tmp_path / "source" / "kmeans_gmm.ipynb.new").is_file()
+    assert read_assignment(tmp_path, "gmm_cancer") == read_assignment(ROOT, "gmm_cancer")
+    run_upgrade("--replace", "kmeans_gmm")
+    assert read_assignment(tmp_path, "kmeans_gmm") == read_assignment(ROOT, "kmeans_gmm")
+    assert run_upgrade() == "The course is up to date."
+
+
+def test_graded_master_is_kept_despite_request(tmp_path):
+    changes = upgrade_course(extract_released_course(tmp_path), ASSIGNMENTS)
+    assert [c.action for c in changes if c.name.startswith("source/")] == [Action.KEEP_GRADED] * 2
 
 
 def test_interrupted_upgrade_resumes(tmp_path, monkeypatch):

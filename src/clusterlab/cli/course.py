@@ -8,13 +8,21 @@ from clusterlab.core.formatting import format_count
 lazy from clusterlab.core.course import Course
 lazy from clusterlab.demo import create_demo_course, grade_sample_class
 lazy from clusterlab.scaffold.template import create_course
-lazy from clusterlab.scaffold.upgrade import Action, upgrade_course
+lazy from clusterlab.scaffold.upgrade import KEEP_ACTIONS, Action, upgrade_course
 
 
 def add_commands(commands: Commands) -> None:
     init = add_command(commands, "init", "make a new course directory", run_init)
     init.add_argument("directory", type=Path, metavar="DIR")
-    add_command(commands, "upgrade", "update a course that an earlier release made", run_upgrade)
+    purpose = "update a course that an earlier release made"
+    add_command(commands, "upgrade", purpose, run_upgrade).add_argument(
+        "--replace",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="ASSIGNMENT",
+        help="replace its master although its handout is built, unless it is edited or graded",
+    )
     add_command(commands, "demo", "build a copy of the course and grade a sample class", run_demo)
 
 
@@ -24,24 +32,29 @@ def run_init(options: Namespace) -> Lines:
 
 
 def run_upgrade(options: Namespace) -> Lines:
-    changes = upgrade_course(Course.find(Path.cwd()))
+    changes = upgrade_course(Course.find(Path.cwd()), options.replace)
     descriptions = {
         Action.ADD: "Added {name}",
         Action.REPLACE: "Replaced {name}",
         Action.REMOVE: "Removed {name}",
         Action.KEEP_EDITED: "Kept {name}, which you edited. The new version is {other}",
         Action.KEEP_GRADED: "Kept {name}, which has graded work. The new version is {other}",
+        Action.KEEP_BUILT: "Kept {name}, whose handout is built. The new version is {other}",
         Action.RETIRE_EDITED: "Moved your edited {name} to {other}: the tool supplies it",
     }
     for action, description in descriptions.items():
         for change in changes:
             if change.action is action:
                 yield description.format(name=change.name, other=change.other_version)
-    written = sum(c.action not in (Action.KEEP_EDITED, Action.KEEP_GRADED) for c in changes)
-    if written:
+    if built := sorted({c.assignment for c in changes if c.action is Action.KEEP_BUILT}):
+        yield (
+            "Students may be working on a built handout. If none is, run "
+            f"'clusterlab upgrade --replace {' '.join(built)}'."
+        )
+    if written := sum(change.action not in KEEP_ACTIONS for change in changes):
         yield f"Updated {format_count(written, 'file')}. Run 'clusterlab build' for new handouts."
     else:
-        yield "The course is up to date."
+        yield "Nothing else needs an update." if changes else "The course is up to date."
 
 
 def run_demo(options: Namespace) -> Lines:

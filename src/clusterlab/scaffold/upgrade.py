@@ -1,11 +1,13 @@
 """`clusterlab upgrade`: brings the template's files up to date, and keeps edits and grades."""
 
+import filecmp
+from collections.abc import Collection
 from copy import replace
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
-from clusterlab.core.course import Course
+from clusterlab.core.course import Assignment, Course
 from clusterlab.core.errors import UsageError
 from clusterlab.core.files import remove_file, write_atomically
 from clusterlab.core.grading_inputs import compute_course_inputs
@@ -39,13 +41,21 @@ class Action(Enum):
     REMOVE = auto()
     KEEP_EDITED = auto()
     KEEP_GRADED = auto()
+    KEEP_BUILT = auto()
     RETIRE_EDITED = auto()
+
+
+KEEP_ACTIONS = (Action.KEEP_EDITED, Action.KEEP_GRADED, Action.KEEP_BUILT)
 
 
 @dataclass(frozen=True)
 class FileChange:
     name: str
     action: Action
+
+    @property
+    def assignment(self) -> str:
+        return _get_assignment_name(self.name)
 
     @property
     def other_version(self) -> str:
@@ -57,10 +67,14 @@ class FileChange:
         return f"source/{path.name}.new" if path.parts[0] == "source" else f"{self.name}.new"
 
 
-def upgrade_course(course: Course) -> list[FileChange]:
-    """Safe to run again after an interruption."""
+def upgrade_course(course: Course, replaceable: Collection[str] = ()) -> list[FileChange]:
+    """Safe to run again after an interruption.
+
+    `replaceable` names the assignments whose masters may be replaced although they are built.
+    """
     if course.root == get_template_directory():
         raise UsageError("This course is clusterlab's own checkout: update it with git.")
+    replaceable = [course.get_assignment(name).name for name in replaceable]
     with course.lock():
         manifest = read_manifest(course)
         if manifest is None:
@@ -74,7 +88,9 @@ def upgrade_course(course: Course) -> list[FileChange]:
             write_manifest(course.root, manifest)
         template = list_template_files()
         template_digests = compute_file_digests(template)
-        changes = _plan_changes(course.root, manifest, template_digests, graded)
+        built = {a.name for a in course.list_assignments() if _is_built(a)} - set(replaceable)
+        in_use = dict.fromkeys(built, Action.KEEP_BUILT) | dict.fromkeys(graded, Action.KEEP_GRADED)
+        changes = _plan_changes(course.root, manifest, template_digests, in_use)
         for change in changes:
             _apply_change(course.root, change, template.get(change.name))
         package = course.root / "labkit" / "__init__.py"
@@ -82,11 +98,9 @@ def upgrade_course(course: Course) -> list[FileChange]:
             write_atomically(package.with_name("checks.py"), V1_CHECKS_FORWARDER)
         for name, previous_inputs in manifest.previous_inputs.items():
             _carry_grades_forward(course, name, previous_inputs)
-        # A kept master stays recognisable as unedited, for a later upgrade with no graded work.
-        kept_masters = [change.name for change in changes if change.action is Action.KEEP_GRADED]
-        kept_digests = {
-            name: manifest.files[name] for name in kept_masters if name in manifest.files
-        }
+        # A kept file stays recognisable as unedited, so that a later upgrade can replace it.
+        kept_names = [change.name for change in changes if change.action in in_use.values()]
+        kept_digests = {name: manifest.files[name] for name in kept_names if name in manifest.files}
         write_manifest(course.root, Manifest(template_digests | kept_digests))
     return changes
 
@@ -102,8 +116,19 @@ def _list_graded_assignments(course: Course) -> list[str]:
     return [assignment.name for assignment in assignments]
 
 
+def _is_built(assignment: Assignment) -> bool:
+    handouts = (assignment.course.root / "handouts").glob("*")
+    has_handout = any(path.stem == assignment.name for path in handouts)
+    return has_handout or assignment.get_directory("release").exists()
+
+
+def _get_assignment_name(file_name: str) -> str:
+    directory, _, remainder = file_name.partition("/")
+    return remainder.partition("/")[0] if directory in ("source", "catalogue") else ""
+
+
 def _plan_changes(
-    root: Path, manifest: Manifest, new_digests: dict[str, str], graded: list[str]
+    root: Path, manifest: Manifest, new_digests: dict[str, str], in_use: dict[str, Action]
 ) -> list[FileChange]:
     names = sorted(manifest.files.keys() | new_digests.keys())
     current_digests = compute_file_digests({name: root / name for name in names})
@@ -111,6 +136,13 @@ def _plan_changes(
         PurePosixPath(name).parts[1] for name in manifest.files if name.startswith("source/")
     }
     deleted = {name for name in shipped if not any((root / "source" / name).glob("*.ipynb"))}
+    # A catalogue is written for one version of its master, so the two are kept together.
+    kept = in_use.keys() & {
+        _get_assignment_name(name)
+        for name in names
+        if name.startswith("source/")
+        if new_digests.get(name) not in (manifest.files.get(name), current_digests.get(name))
+    }
     changes = []
     for name in names:
         old, current, new = (
@@ -118,15 +150,14 @@ def _plan_changes(
             current_digests.get(name),
             new_digests.get(name),
         )
-        directory, _, remainder = name.partition("/")
-        assignment = remainder.partition("/")[0] if directory in ("source", "catalogue") else ""
+        assignment = _get_assignment_name(name)
         is_harness = manifest.version == "1.0.0" and name in V1_HARNESS_FILES
         if new in (old, current) or assignment in deleted:
             continue
         if current is None:
             action = Action.ADD if old is None or is_harness else None
-        elif directory == "source" and assignment in graded:
-            action = Action.KEEP_GRADED if new else None
+        elif assignment in kept:
+            action = in_use[assignment] if new else None
         elif current == old:
             action = Action.REPLACE if new else Action.REMOVE
         elif is_harness:
@@ -139,15 +170,17 @@ def _plan_changes(
 
 
 def _apply_change(root: Path, change: FileChange, template_path: Path | None) -> None:
-    path = root / change.name
-    if change.action in (Action.KEEP_EDITED, Action.KEEP_GRADED):
-        path = root / change.other_version
-    elif change.action is Action.RETIRE_EDITED and not (root / change.other_version).exists():
-        write_atomically(root / change.other_version, path.read_bytes())
+    path, other_path = root / change.name, root / change.other_version
+    if change.action in KEEP_ACTIONS:
+        path = other_path
+    elif change.action is Action.RETIRE_EDITED and not other_path.exists():
+        write_atomically(other_path, path.read_bytes())
     if template_path is None:
         remove_file(path)
     else:
         write_atomically(path, template_path.read_bytes())
+        if path != other_path and other_path.is_file() and filecmp.cmp(path, other_path):
+            remove_file(other_path)
 
 
 def _carry_grades_forward(course: Course, name: str, previous_inputs: dict[str, str]) -> None:
