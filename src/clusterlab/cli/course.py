@@ -1,5 +1,6 @@
-"""The commands `init`, `upgrade` and `demo`."""
+"""The commands `init`, `upgrade`, `new-term` and `demo`."""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from clusterlab.cli.common import Commands, Lines, add_command, load_course
 from clusterlab.core.formatting import format_count
 lazy from clusterlab.core.course import Course
 lazy from clusterlab.demo import create_demo_course, grade_sample_class
+lazy from clusterlab.scaffold.new_term import create_term
 lazy from clusterlab.scaffold.template import create_course
 lazy from clusterlab.scaffold.upgrade import KEEP_ACTIONS, Action, upgrade_course
 
@@ -23,6 +25,9 @@ def add_commands(commands: Commands) -> None:
         metavar="ASSIGNMENT",
         help="replace its master although its handout is built, unless it is edited or graded",
     )
+    purpose = "copy the course with no student's data and no past due dates"
+    new_term = add_command(commands, "new-term", purpose, run_new_term)
+    new_term.add_argument("directory", type=Path, metavar="DIRECTORY")
     add_command(commands, "demo", "build a copy of the course and grade a sample class", run_demo)
 
 
@@ -55,6 +60,14 @@ def run_upgrade(options: Namespace) -> Lines:
         yield f"Updated {format_count(written, 'file')}. Run 'clusterlab build' for new handouts."
     else:
         yield "Nothing else needs an update." if changes else "The course is up to date."
+
+
+def run_new_term(options: Namespace) -> Lines:
+    term = create_term(Course.find(Path.cwd()), options.directory)
+    yield f"Copied the course to {options.directory}, with no student's data."
+    yield from term.notices
+    upgrade = "clusterlab upgrade && " if term.needs_upgrade else ""
+    yield f"Next: cd {shlex.quote(options.directory.as_posix())} && {upgrade}clusterlab build"
 
 
 def run_demo(options: Namespace) -> Lines:

@@ -49,7 +49,8 @@ class Course:
                 try:
                     return cls(root, PyFileConfigLoader(CONFIG_FILE, str(root)).load_config())
                 except Exception as error:
-                    raise ConfigError(f"{root / CONFIG_FILE} raised {error!r}") from error
+                    cause = f"{type(error).__name__}: {error}"  # An OSError's repr omits the path.
+                    raise ConfigError(f"{root / CONFIG_FILE} raised {cause}") from error
         raise UsageError(
             f"This is not a course directory: it has no {CONFIG_FILE}. "
             "Make one with 'clusterlab init DIR'."

@@ -1,1 +1,1 @@
-"""Making a course from the template, and upgrading one that an earlier release made."""
+"""Making a course from the template or from an earlier term, and upgrading one."""
