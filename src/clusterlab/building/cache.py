@@ -1,8 +1,11 @@
 """Results of slow build steps, each stored under a key that covers its inputs."""
 
 import json
+import os
+import re
 import sys
 import sysconfig
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +16,55 @@ from clusterlab.core.course import Assignment
 from clusterlab.core.files import write_atomically
 from clusterlab.core.grading_inputs import compute_digest
 
+# The config sections of nbgrader's preprocessors and converters that make the release.
+RELEASE_SECTIONS = (
+    *("NbGraderPreprocessor", "InstantiateTests", "LockCells", "ClearSolutions", "ClearOutput"),
+    *("CheckCellMetadata", "ComputeChecksums", "ClearHiddenTests", "ClearMarkScheme"),
+    *("BaseConverter", "GenerateAssignment", "CourseDirectory"),
+)
+# These select what a command runs on, and do not change the files that it writes.
+INVOCATION_KEYS = {
+    *("root", "db_url", "force", "create_assignment", "no_database"),
+    *("assignment_id", "notebook_id", "student_id", "student_id_exclude"),
+}
+# The values of these are code, which the config file or a module beside it defines.
+CODE_KEYS = {"preprocessors", "exporter_class", "pre_convert_hook", "post_convert_hook"}
+
 
 class CacheEntry[T](msgspec.Struct):
     key: str
     value: T
+
+
+def compute_input_digest(assignment: Assignment) -> str:
+    """Covers everything that the handouts are built from."""
+    root, config = assignment.course.root, assignment.course.config
+    settings = [
+        (section, key, value)
+        for section in RELEASE_SECTIONS
+        for key, value in sorted(config[section].items())
+        if key not in INVOCATION_KEYS
+    ]
+    paths = [root / config.InstantiateTests.get("autotest_filename", "autotests.yml")]
+    if any(key in CODE_KEYS for _, key, _ in settings):
+        paths += root.glob("*.py")
+    inputs = [
+        assignment.source_digest,
+        assignment.master_path.name,
+        assignment.master.notebook,
+        settings,
+        compute_file_digests(root, paths),
+    ]
+    return compute_digest(json.dumps(inputs, default=_serialize_setting))
+
+
+def compute_file_digests(root: Path, paths: Iterable[Path]) -> dict[str, str]:
+    """By path relative to `root`, so that a course can be moved. Missing files are omitted."""
+    return {
+        os.path.relpath(path, root): compute_digest(path.read_bytes())
+        for path in sorted(paths)
+        if path.is_file()
+    }
 
 
 def compute_key(*inputs: object) -> str:
@@ -39,6 +87,13 @@ def write_cached(assignment: Assignment, name: str, key: str, value: object) -> 
     write_atomically(assignment.cache_directory.parent / ".gitignore", b"*\n")
     content = msgspec.json.encode(CacheEntry(key, value))
     write_atomically(assignment.cache_directory / f"{name}.json", content)
+
+
+def _serialize_setting(value: object) -> object:
+    """Set order and memory addresses differ between processes."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 @cache

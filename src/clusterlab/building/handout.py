@@ -9,6 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 lazy import nbformat
 lazy from nbgrader.utils import compute_checksum
 
+from clusterlab.building.handout_state import list_handout_paths
 from clusterlab.core.course import RUNTIME_DIRECTORY, Assignment
 from clusterlab.core.files import write_atomically
 from clusterlab.core.setup_cell import FIRST_LINE, LAST_LINE, SETUP_CELL_ID
@@ -49,11 +50,10 @@ def write_handouts(assignment: Assignment) -> list[Path]:
     files["requirements.txt"] = STUDENT_REQUIREMENTS + files.get("requirements.txt", b"")
     archive = _create_zip({f"{assignment.name}/{name}": data for name, data in files.items()})
     notebook = files.pop(assignment.master_path.name)
-    handouts = {"zip": archive, "ipynb": _create_single_file(assignment.name, notebook, files)}
-    paths = []
-    for suffix, content in handouts.items():
-        paths.append(assignment.course.root / "handouts" / f"{assignment.name}.{suffix}")
-        write_atomically(paths[-1], content)
+    single_file = _create_single_file(assignment.name, notebook, files)
+    paths = list_handout_paths(assignment)
+    for path, content in zip(paths, (archive, single_file), strict=True):
+        write_atomically(path, content)
     return paths
 
 

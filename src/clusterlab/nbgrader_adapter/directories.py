@@ -51,12 +51,12 @@ def update_handouts(assignment: Assignment) -> list[Path]:
         assignment.course.root,
         compute_key(_digest_tree(assignment.get_directory("release"))),
     )
-    digests = read_cached(assignment, "handouts", key, dict[str, str])
+    digests = read_cached(assignment, "handout_files", key, dict[str, str])
     if digests and digests == _compute_digests(root, digests):
         return [root / name for name in digests]
     paths = write_handouts(assignment)
     names = [path.relative_to(root).as_posix() for path in paths]
-    write_cached(assignment, "handouts", key, _compute_digests(root, names))
+    write_cached(assignment, "handout_files", key, _compute_digests(root, names))
     return paths
 
 

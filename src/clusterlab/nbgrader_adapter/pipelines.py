@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from clusterlab.building.handout_state import record_handouts
 from clusterlab.building.leaks import list_withheld_files, refuse_leaking_files
 from clusterlab.building.staging import stage_assignment
 from clusterlab.building.validation import validate_master
@@ -62,7 +63,9 @@ def build_assignment(assignment: Assignment, *, execute_solution: bool = True) -
             register_release(assignment, release)
         withheld_files = list_withheld_files(assignment, notebook)
         write_release_directory(assignment, master, release.text, withheld_files)
-        return BuildReport(update_handouts(assignment), sandboxed_tests, withheld_files)
+        handouts = update_handouts(assignment)
+        record_handouts(assignment)
+        return BuildReport(handouts, sandboxed_tests, withheld_files)
 
 
 def build_solution(assignment: Assignment) -> None:
