@@ -1,4 +1,4 @@
-"""Results of slow build steps, each stored under a key that covers its inputs."""
+"""Results of slow build steps, stored under one key that covers all of their inputs."""
 
 import json
 import os
@@ -11,11 +11,11 @@ from pathlib import Path
 
 import msgspec
 
-from clusterlab import __version__
 from clusterlab.core.course import Assignment
 from clusterlab.core.files import write_atomically
 from clusterlab.core.grading_inputs import compute_digest
 
+PACKAGE_DIRECTORY = Path(__file__).parents[1]
 # The config sections of nbgrader's preprocessors and converters that make the release.
 RELEASE_SECTIONS = (
     *("NbGraderPreprocessor", "InstantiateTests", "LockCells", "ClearSolutions", "ClearOutput"),
@@ -37,7 +37,7 @@ class CacheEntry[T](msgspec.Struct):
 
 
 def compute_input_digest(assignment: Assignment) -> str:
-    """Covers everything that the handouts are built from."""
+    """Covers everything that the handouts are built from, the tool's own files included."""
     root, config = assignment.course.root, assignment.course.config
     settings = [
         (section, key, value)
@@ -49,6 +49,7 @@ def compute_input_digest(assignment: Assignment) -> str:
     if any(key in CODE_KEYS for _, key, _ in settings):
         paths += root.glob("*.py")
     inputs = [
+        _compute_tool_digests(),
         assignment.source_digest,
         assignment.master_path.name,
         assignment.master.notebook,
@@ -67,9 +68,10 @@ def compute_file_digests(root: Path, paths: Iterable[Path]) -> dict[str, str]:
     }
 
 
-def compute_key(*inputs: object) -> str:
+def compute_key(assignment: Assignment, *step_inputs: object) -> str:
     """Covers the installed packages too: a new NumPy can break a test that used to pass."""
-    return compute_digest(json.dumps([_describe_environment(), inputs], default=repr))
+    inputs = [compute_input_digest(assignment), _describe_environment(), step_inputs]
+    return compute_digest(json.dumps(inputs, default=_serialize_setting))
 
 
 def read_cached[T](assignment: Assignment, name: str, key: str, schema: type[T]) -> T | None:
@@ -97,6 +99,12 @@ def _serialize_setting(value: object) -> object:
 
 
 @cache
+def _compute_tool_digests() -> dict[str, str]:
+    paths = [*PACKAGE_DIRECTORY.rglob("*.py"), *PACKAGE_DIRECTORY.glob("building/*.md")]
+    return compute_file_digests(PACKAGE_DIRECTORY, paths)
+
+
+@cache
 def _describe_environment() -> list[str]:
     packages = Path(sysconfig.get_path("purelib")).glob("*.dist-info")
-    return [__version__, sys.version, *sorted(path.name for path in packages)]
+    return [sys.version, *sorted(path.name for path in packages)]

@@ -1,8 +1,12 @@
 """Copies labkit, the data and the checks' known outputs beside a master."""
 
+import json
+import math
 import stat
 from pathlib import Path
 
+from clusterlab.building.cache import compute_file_digests, compute_key, read_cached, write_cached
+from clusterlab.building.outline import build_outline
 from clusterlab.building.recording import KNOWN_OUTPUTS, record_expected_outputs
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import BuildError, UsageError
@@ -27,14 +31,8 @@ def stage_assignment(assignment: Assignment) -> None:
             remove_file(path)
     for name, original in files.items():
         _copy_read_only(original, source_directory / name)
-    if not uses_labkit(assignment):
-        return
-    # The committed outputs come first, since another machine may round a last digit differently.
-    if _has_current_outputs(assignment, "release"):
-        committed_path = assignment.get_directory("release") / KNOWN_OUTPUTS
-        _copy_read_only(committed_path, source_directory / KNOWN_OUTPUTS)
-    elif not _has_current_outputs(assignment, "source"):
-        record_expected_outputs(assignment)
+    if uses_labkit(assignment):
+        _stage_known_outputs(assignment)
 
 
 def uses_labkit(assignment: Assignment) -> bool:
@@ -47,9 +45,45 @@ def list_staged_files(assignment: Assignment) -> set[str]:
     return assignment.list_support_files().keys() | recorded_names
 
 
-def _has_current_outputs(assignment: Assignment, step: str) -> bool:
-    path = assignment.get_directory(step) / KNOWN_OUTPUTS
-    return path.exists() and assignment.source_digest.encode() in path.read_bytes()
+def _stage_known_outputs(assignment: Assignment) -> None:
+    root, key = assignment.course.root, compute_key(assignment)
+    path, released = (assignment.get_directory(s) / KNOWN_OUTPUTS for s in ("source", "release"))
+    cached_digests = read_cached(assignment, "known_outputs", key, dict[str, str])
+    if cached_digests == compute_file_digests(root, [path]):
+        return
+    # Recording takes seconds, so the first build of a clone uses the committed outputs.
+    if not assignment.cache_directory.exists() and _has_current_outputs(assignment, released):
+        _copy_read_only(released, path)
+    else:
+        record_expected_outputs(assignment)
+        # Another machine may round a last digit differently, which must not change the release.
+        if released.is_file() and _is_approximately_equal(released.read_bytes(), path.read_bytes()):
+            _copy_read_only(released, path)
+    write_cached(assignment, "known_outputs", key, compute_file_digests(root, [path]))
+
+
+def _has_current_outputs(assignment: Assignment, path: Path) -> bool:
+    """The outline depends on the stub settings, which the stamp does not cover."""
+    try:
+        outputs = json.loads(path.read_bytes())
+    except FileNotFoundError, ValueError:
+        return False
+    expected = {"stamp": assignment.source_digest, "outline": build_outline(assignment)}
+    return all(outputs.get(name) == value for name, value in expected.items())
+
+
+def _is_approximately_equal(first_json: bytes, second_json: bytes) -> bool:
+    first_floats: list[str] = []
+    second_floats: list[str] = []
+    try:
+        first = json.loads(first_json, parse_float=first_floats.append)
+        second = json.loads(second_json, parse_float=second_floats.append)
+        return first == second and all(
+            math.isclose(float(a), float(b), rel_tol=1e-4, abs_tol=1e-6)
+            for a, b in zip(first_floats, second_floats, strict=True)
+        )
+    except ValueError:
+        return False
 
 
 def _copy_read_only(original: Path, copy: Path) -> None:

@@ -18,9 +18,7 @@ def validate_master(assignment: Assignment, master: Master, release: Master) -> 
     """Returns the ids of the test cells that run inside the sandbox, each with the reason."""
     course = assignment.course
     key = compute_key(
-        assignment.source_digest,
-        master.notebook,
-        release.notebook,
+        assignment,
         replace(course.grading, trust_submissions=False),
         course.config.Autograde.get("exclude_overwriting"),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clusterlab.building.handout_state import record_handouts
+from clusterlab.building.handout_state import list_handout_paths
 from clusterlab.building.leaks import list_withheld_files, refuse_leaking_files
 from clusterlab.building.staging import stage_assignment
 from clusterlab.building.validation import validate_master
@@ -16,8 +16,7 @@ from clusterlab.core.errors import BuildError, UsageError
 from clusterlab.grading.scheduler import GradingRun, grade_submissions
 from clusterlab.nbgrader_adapter.directories import (
     is_solution_current,
-    update_handouts,
-    write_release_directory,
+    write_release_and_handouts,
     write_solution_directory,
 )
 from clusterlab.nbgrader_adapter.options import refuse_unsupported_options
@@ -62,10 +61,8 @@ def build_assignment(assignment: Assignment, *, execute_solution: bool = True) -
         if not assignment.course.config.GenerateAssignment.get("no_database"):
             register_release(assignment, release)
         withheld_files = list_withheld_files(assignment, notebook)
-        write_release_directory(assignment, master, release.text, withheld_files)
-        handouts = update_handouts(assignment)
-        record_handouts(assignment)
-        return BuildReport(handouts, sandboxed_tests, withheld_files)
+        write_release_and_handouts(assignment, master, release.text, withheld_files)
+        return BuildReport(list_handout_paths(assignment), sandboxed_tests, withheld_files)
 
 
 def build_solution(assignment: Assignment) -> None:

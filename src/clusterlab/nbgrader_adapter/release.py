@@ -12,11 +12,6 @@ from clusterlab.storage.database import open_transaction
 from clusterlab.storage.gradebook import get_query_parameters, load_registered_points
 lazy from clusterlab.nbgrader_adapter import converters, registration
 
-# The config sections of the preprocessors that make the release.
-RELEASE_SECTIONS = (
-    *("NbGraderPreprocessor", "InstantiateTests", "LockCells", "ClearSolutions", "ClearOutput"),
-    *("CheckCellMetadata", "ComputeChecksums", "ClearHiddenTests", "ClearMarkScheme"),
-)
 SOURCE_CELLS_QUERY = """
     SELECT cell.name, cell.source, cell.checksum FROM source_cell AS cell
     JOIN notebook ON notebook.id = cell.notebook_id
@@ -44,7 +39,7 @@ class Release(msgspec.Struct):
 
 def load_release(assignment: Assignment) -> Release:
     """Make the release unless it is cached. The assignment must be staged."""
-    key = _compute_release_key(assignment)
+    key = compute_key(assignment)
     if (release := read_cached(assignment, "release", key, Release)) is None:
         release = Release(*converters.ReleaseConverter(assignment).convert_master())
         write_cached(assignment, "release", key, release)
@@ -56,21 +51,6 @@ def register_release(assignment: Assignment, release: Release) -> None:
     notebook = json.loads(release.registered)
     if not _is_registered(assignment, notebook):
         registration.register_cells(assignment, notebook)
-
-
-def _compute_release_key(assignment: Assignment) -> str:
-    config = assignment.course.config
-    templates_path = assignment.course.root / config.InstantiateTests.get(
-        "autotest_filename", "autotests.yml"
-    )
-    steps = config.GenerateAssignment.get("preprocessors")
-    sections = {*RELEASE_SECTIONS, *config} if steps else RELEASE_SECTIONS
-    return compute_key(
-        assignment.source_digest,
-        assignment.master.notebook,
-        {section: config[section] for section in sorted(sections)},
-        templates_path.read_bytes() if templates_path.is_file() else None,
-    )
 
 
 def _is_registered(assignment: Assignment, notebook: dict[str, Any]) -> bool:
