@@ -129,6 +129,21 @@ def test_failing_master_names_each_cell_and_stops_build_and_grade(tmp_path):
     assert not list(tmp_path.glob("autograded/*"))
 
 
+def test_own_files_are_used_and_released_and_never_overwritten(tmp_path):
+    own_files = {"data/data.csv": b"7", "labkit/extra.py": b"SEVEN = 7", "log.txt": b"own"}
+    for name, content in own_files.items():
+        write_atomically(tmp_path / "source" / "lab" / name, content)
+    write_atomically(tmp_path / "data" / "data.csv", b"8")
+    write_atomically(tmp_path / "labkit" / "__init__.py", b"")
+    write_atomically(tmp_path / "catalogue" / "lab" / "examples.py", b"EXAMPLES = {}")
+    given = "from labkit.extra import SEVEN\nassert int(open('data/data.csv').read()) == SEVEN"
+    cells = [make_cell("given", "load", f"{given}\nopen('log.txt', 'w')"), *list_plain_cells()]
+    report = build_assignment(create_small_course(tmp_path, cells), execute_solution=False)
+    assert report.overriding_files == ["data/data.csv"]
+    for step in ("source", "release"):
+        assert own_files.items() <= read_files(tmp_path / step / "lab").items()
+
+
 @pytest.mark.parametrize(
     ("cell_id", "changes", "message"),
     [

@@ -14,9 +14,9 @@ from support.masters import (
     make_cell,
 )
 
-from clusterlab.building.recording import KNOWN_OUTPUTS
 from clusterlab.building.staging import stage_assignment
 from clusterlab.core.files import remove_tree, write_atomically
+from clusterlab.core.staged_files import KNOWN_OUTPUTS
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
 
 EXAMPLES = b"EXAMPLES = {'double': {'a quarter': lambda f: {'result': f(0.25)}}}"

@@ -85,10 +85,15 @@ def read_cached[T](assignment: Assignment, name: str, key: str, schema: type[T])
 
 
 def write_cached(assignment: Assignment, name: str, key: str, value: object) -> None:
+    content = msgspec.json.encode(CacheEntry(key, value))
+    write_atomically(create_cache_directory(assignment) / f"{name}.json", content)
+
+
+def create_cache_directory(assignment: Assignment) -> Path:
     # The cache holds hidden tests, so keep it out of version control in every course.
     write_atomically(assignment.cache_directory.parent / ".gitignore", b"*\n")
-    content = msgspec.json.encode(CacheEntry(key, value))
-    write_atomically(assignment.cache_directory / f"{name}.json", content)
+    assignment.cache_directory.mkdir(exist_ok=True)
+    return assignment.cache_directory
 
 
 def _serialize_setting(value: object) -> object:

@@ -5,13 +5,14 @@ The work runs in a subprocess, which imports the assignment's own copy of labkit
 
 import json
 import linecache
-import os
 import re
+import shutil
 import subprocess
 import sys
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import FunctionType
 from typing import Any
 
@@ -25,9 +26,9 @@ from clusterlab.core.course import Assignment, Course
 from clusterlab.core.errors import BuildError, CourseError
 from clusterlab.core.files import write_atomically
 from clusterlab.core.master import CellKind
+from clusterlab.core.staged_files import KNOWN_OUTPUTS
 from clusterlab.evaluation.shell import Namespace, create_namespace
 
-KNOWN_OUTPUTS = "labkit/known_outputs.json"
 TIMEOUT_SECONDS = 600
 STUB = "raise NotImplementedError()"
 SOLUTION_REGION = re.compile(r"(?s)### BEGIN SOLUTION.*?### END SOLUTION")
@@ -76,7 +77,7 @@ def run_model_answers(assignment: Assignment) -> tuple[Namespace, list[str]]:
 
 
 def build_known_outputs(assignment: Assignment) -> dict[str, Any]:
-    """Needs the assignment's source directory as the working directory and on sys.path."""
+    """Needs a copy of the source directory as the working directory and on sys.path."""
     examples = import_module("labkit.runtime.examples").load_examples()
     recorder = import_module("labkit.runtime.diagnosis.recorder")
     namespace, given_names = run_model_answers(assignment)
@@ -123,10 +124,13 @@ def build_known_outputs(assignment: Assignment) -> dict[str, Any]:
 def main(root: str, name: str) -> None:
     assignment = Course.find(Path(root)).get_assignment(name)
     source_directory = assignment.get_directory("source")
-    os.chdir(source_directory)
-    sys.path.insert(0, str(source_directory))
-    with redirect_stdout(sys.stderr):
-        text = json.dumps(build_known_outputs(assignment), separators=(",", ":"))
+    # In source/, a file that the master's code writes could replace one, and would be released.
+    with TemporaryDirectory(prefix="clusterlab-", ignore_cleanup_errors=True) as parent:
+        directory = Path(parent, name)
+        shutil.copytree(source_directory, directory, copy_function=shutil.copyfile)
+        sys.path.insert(0, str(directory))
+        with chdir(directory), redirect_stdout(sys.stderr):
+            text = json.dumps(build_known_outputs(assignment), separators=(",", ":"))
     write_atomically(source_directory / KNOWN_OUTPUTS, f"{text}\n".encode())
 
 

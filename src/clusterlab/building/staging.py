@@ -1,19 +1,33 @@
 """Copies labkit, the data and the checks' known outputs beside a master."""
 
 import json
+import logging
 import math
-import stat
 from pathlib import Path
+from tempfile import mkdtemp
 
-from clusterlab.building.cache import compute_file_digests, compute_key, read_cached, write_cached
+from clusterlab.building.cache import (
+    compute_file_digests,
+    compute_key,
+    create_cache_directory,
+    read_cached,
+    write_cached,
+)
 from clusterlab.building.outline import build_outline
-from clusterlab.building.recording import KNOWN_OUTPUTS, record_expected_outputs
+from clusterlab.building.recording import record_expected_outputs
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import BuildError, UsageError
 from clusterlab.core.files import remove_file, write_atomically
+from clusterlab.core.staged_files import (
+    KNOWN_OUTPUTS,
+    WRITE_PERMISSIONS,
+    find_staged_copies,
+    has_same_content,
+    write_staging_manifest,
+)
 from clusterlab.storage.gradebook import check_gradebook, list_graded_notebooks
 
-WRITE_PERMISSIONS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+logger = logging.getLogger(__name__)
 
 
 def stage_assignment(assignment: Assignment) -> None:
@@ -24,15 +38,25 @@ def stage_assignment(assignment: Assignment) -> None:
         raise BuildError(
             f"Work has been graded under the name {name}.ipynb: keep it for the master."
         )
-    source_directory, files = assignment.get_directory("source"), assignment.list_support_files()
-    staged_names = list_staged_files(assignment)
-    for path in [*source_directory.glob("labkit/**/*.py"), source_directory / KNOWN_OUTPUTS]:
-        if path.relative_to(source_directory).as_posix() not in staged_names:
-            remove_file(path)
-    for name, original in files.items():
-        _copy_read_only(original, source_directory / name)
+    source, copies = assignment.get_directory("source"), find_staged_copies(assignment)
+    originals = {n: p for n, p in assignment.list_support_files().items() if p != source / n}
+    outdated = [
+        name
+        for name in sorted(copies)
+        if name not in originals or not has_same_content(source / name, originals[name])
+    ]
+    if uncertain := [name for name in outdated if not copies[name]]:
+        _back_up_files(assignment, uncertain)
+    # In this order, an interruption leaves no copy that the manifest does not list.
+    for name in outdated:
+        remove_file(source / name)
+    write_staging_manifest(source, originals)
+    for name, original in originals.items():
+        _copy_read_only(original, source / name)
     if uses_labkit(assignment):
         _stage_known_outputs(assignment)
+    else:
+        remove_file(source / KNOWN_OUTPUTS)
 
 
 def uses_labkit(assignment: Assignment) -> bool:
@@ -40,9 +64,29 @@ def uses_labkit(assignment: Assignment) -> bool:
 
 
 def list_staged_files(assignment: Assignment) -> set[str]:
-    """The relative paths of the files that staging puts beside the master."""
+    """The relative paths of the support files and the known outputs."""
     recorded_names = {KNOWN_OUTPUTS} if uses_labkit(assignment) else set()
     return assignment.list_support_files().keys() | recorded_names
+
+
+def list_overriding_files(assignment: Assignment) -> list[str]:
+    """The instructor's own files that are used instead of the course's."""
+    source = assignment.get_directory("source")
+    return [name for name, path in assignment.list_support_files().items() if path == source / name]
+
+
+def _back_up_files(assignment: Assignment, names: list[str]) -> None:
+    source = assignment.get_directory("source")
+    directory = Path(mkdtemp(prefix="backup-", dir=create_cache_directory(assignment)))
+    for name in names:
+        write_atomically(directory / name, (source / name).read_bytes())
+    logger.warning(
+        "moved %s from %s to %s. Each appears to be an outdated staged copy, but may be your own "
+        "file. If it is, move it back: it is then used, and never replaced.",
+        ", ".join(names),
+        source,
+        directory,
+    )
 
 
 def _stage_known_outputs(assignment: Assignment) -> None:
@@ -88,7 +132,6 @@ def _is_approximately_equal(first_json: bytes, second_json: bytes) -> bool:
 
 def _copy_read_only(original: Path, copy: Path) -> None:
     """The copy is read-only so that an edit goes to the original."""
-    content = original.read_bytes()
-    if not copy.exists() or copy.read_bytes() != content:
-        write_atomically(copy, content)
+    if not has_same_content(original, copy):
+        write_atomically(copy, original.read_bytes())
         copy.chmod(copy.stat().st_mode & ~WRITE_PERMISSIONS)

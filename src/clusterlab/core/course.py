@@ -24,11 +24,12 @@ from clusterlab.core.adaptation import (
 from clusterlab.core.errors import BuildError, ConfigError, StorageError, UsageError
 from clusterlab.core.master import Master
 from clusterlab.core.settings import GradingSettings, parse_section
+from clusterlab.core.staged_files import KNOWN_OUTPUTS, find_staged_copies
 
 CONFIG_FILE = "nbgrader_config.py"
 CACHE_DIRECTORY = ".clusterlab"
 RUNTIME_DIRECTORY = Path(__file__).parents[1] / "runtime"
-UNRELEASED_PATH_PATTERN = re.compile(r"^labkit/|(^|/)(\.|__pycache__)")
+UNRELEASED_PATH_PATTERN = re.compile(r"(^|/)(\.|__pycache__)")
 
 
 def format_database_url(path: PurePath) -> str:
@@ -178,10 +179,13 @@ class Assignment:
         directories = self.course.get_directory("submitted").glob(f"*/{self.name}")
         return sorted(path.parent.name for path in directories if path.is_dir())
 
-    def list_support_files(self) -> dict[str, Path]:
-        """The labkit and data files that build copies beside the master, by destination."""
-        root = self.course.root
-        text = "".join(cell.source for cell in self.master.cells)
+    @property
+    def master_text(self) -> str:
+        return "".join(cell.source for cell in self.master.cells)
+
+    def list_course_files(self) -> dict[str, Path]:
+        """The course's labkit and data files that the master uses, by path relative to it."""
+        root, text = self.course.root, self.master_text
         paths = [path for path in root.glob("data/*") if f"data/{path.name}" in text]
         if paths:
             paths.append(root / "data" / "README.md")
@@ -194,14 +198,26 @@ class Assignment:
         files |= {path.relative_to(root).as_posix(): path for path in paths}
         return {name: path for name, path in sorted(files.items()) if path.is_file()}
 
+    def list_support_files(self) -> dict[str, Path]:
+        """`list_course_files`, but the instructor's own file beside the master takes precedence."""
+        source, copies = self.get_directory("source"), find_staged_copies(self)
+        files = self.list_course_files()
+        overrides = {n: source / n for n in files if n not in copies and (source / n).is_file()}
+        # data/README.md credits the course's data, so it is released only with some of that.
+        data_names = {name for name in files if name.startswith("data/")} - {"data/README.md"}
+        if data_names and data_names <= overrides.keys():
+            files.pop("data/README.md", None)
+        return files | overrides
+
     def list_own_files(self) -> dict[str, Path]:
         """The other files beside the master, which are released with it, by relative path."""
-        source, support_files = self.get_directory("source"), self.list_support_files()
+        source = self.get_directory("source")
+        excluded = {*self.list_course_files(), *find_staged_copies(self), KNOWN_OUTPUTS}
         paths = {path.relative_to(source).as_posix(): path for path in source.rglob("*")}
         return {
             name: path
             for name, path in paths.items()
-            if path.is_file() and path != self.master_path and name not in support_files
+            if path.is_file() and path != self.master_path and name not in excluded
             if not UNRELEASED_PATH_PATTERN.search(name)
         }
 

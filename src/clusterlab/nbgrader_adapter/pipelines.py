@@ -9,7 +9,7 @@ from typing import Any
 
 from clusterlab.building.handout_state import list_handout_paths
 from clusterlab.building.leaks import list_withheld_files, refuse_leaking_files
-from clusterlab.building.staging import stage_assignment
+from clusterlab.building.staging import list_overriding_files, stage_assignment
 from clusterlab.building.validation import validate_master
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import BuildError, UsageError
@@ -35,6 +35,8 @@ class BuildReport:
     sandboxed_tests: dict[str, str]
     # Files beside the master that are left out of the release.
     withheld_files: list[str]
+    # Files beside the master that are used instead of the course's.
+    overriding_files: list[str]
 
     def list_notes(self) -> list[str]:
         notes = [f"  {cell_id} {reason}" for cell_id, reason in self.sandboxed_tests.items()]
@@ -46,6 +48,12 @@ class BuildReport:
         if self.withheld_files:
             names = ", ".join(self.withheld_files)
             notes.append(f"Not released, since only hidden parts of the master name them: {names}")
+        if self.overriding_files:
+            names = ", ".join(self.overriding_files)
+            notes.append(
+                "Using your own files beside the master instead of the course's "
+                f"(delete one to use the course's): {names}"
+            )
         return notes
 
 
@@ -62,7 +70,12 @@ def build_assignment(assignment: Assignment, *, execute_solution: bool = True) -
             register_release(assignment, release)
         withheld_files = list_withheld_files(assignment, notebook)
         write_release_and_handouts(assignment, master, release.text, withheld_files)
-        return BuildReport(list_handout_paths(assignment), sandboxed_tests, withheld_files)
+        return BuildReport(
+            list_handout_paths(assignment),
+            sandboxed_tests,
+            withheld_files,
+            list_overriding_files(assignment),
+        )
 
 
 def build_solution(assignment: Assignment) -> None:
