@@ -144,6 +144,18 @@ def test_own_files_are_used_and_released_and_never_overwritten(tmp_path):
         assert own_files.items() <= read_files(tmp_path / step / "lab").items()
 
 
+def test_omitted_part_does_not_release_its_hidden_files(tmp_path):
+    write_atomically(tmp_path / "data" / "shared.txt", b"2")
+    write_atomically(tmp_path / "source" / "lab" / "own.txt", b"2")
+    test = "assert double(1) == int(open('data/shared.txt').read()) == int(open('own.txt').read())"
+    cells = [*list_plain_cells(), make_hidden_test("further", test, 1, tags=["further"])]
+    create_small_course(tmp_path, cells)
+    for omitted_parts in ([], ["further"]):
+        append_config(tmp_path, f"c.Adaptation.leave_out = {omitted_parts}")
+        build_assignment(load_assignment(tmp_path), execute_solution=False)
+        assert read_files(tmp_path / "release" / "lab").keys() == {"lab.ipynb"}
+
+
 @pytest.mark.parametrize(
     ("cell_id", "changes", "message"),
     [

@@ -112,3 +112,36 @@ def test_copy_beside_the_master_is_refused_if_released(assignment, name, message
             refuse_leaking_files(assignment, make_release(assignment))
     else:
         assert refuse_leaking_files(assignment, make_release(assignment)) is None
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        make_hidden_test("extra", "open('secret.csv')", 1, tags=["further"]),
+        make_answer("extra", "open('secret.csv')", tags=["further"]),
+        make_question("extra", "See secret.csv.", 1, tags=["further"]),
+        make_text("extra", "Text. <!-- BEGIN further -->See secret.csv.<!-- END further -->"),
+    ],
+    ids=["test", "answer", "question", "region"],
+)
+def test_file_that_only_an_omitted_part_names_is_withheld(tmp_path, cell):
+    for name in ("secret.csv", "shared.csv"):
+        write_atomically(tmp_path / "source" / "lab" / name, b"")
+    shared = [make_text("a", "shared.csv"), make_text("b", "shared.csv", tags=["further"])]
+    assignment = create_small_course(
+        tmp_path, [*shared, cell], "c.Adaptation.leave_out = 'further'"
+    )
+    assert list_withheld_files(assignment, assignment.master) == ["secret.csv"]
+
+
+def test_files_that_only_withheld_modules_name_are_withheld(tmp_path):
+    files = {
+        "labkit/reference.py": b"import tables",
+        "tables.py": b"open('expected.csv')",
+        "expected.csv": b"",
+    }
+    for name, content in files.items():
+        write_atomically(tmp_path / "source" / "lab" / name, content)
+    cells = [make_hidden_test("count", "from labkit.reference import count", 1)]
+    assignment = create_small_course(tmp_path, cells)
+    assert list_withheld_files(assignment, make_release(assignment)) == sorted(files)

@@ -52,7 +52,7 @@ def compute_input_digest(assignment: Assignment) -> str:
         _compute_tool_digests(),
         assignment.source_digest,
         assignment.master_path.name,
-        assignment.master.notebook,
+        assignment.complete_master.notebook,
         settings,
         compute_file_digests(root, paths),
     ]

@@ -54,28 +54,35 @@ def refuse_leaking_files(assignment: Assignment, release: Master) -> None:
 
 
 def list_withheld_files(assignment: Assignment, release: Master) -> list[str]:
-    """The files that only hidden tests, written model answers or marking schemes name."""
-    master = assignment.master
-    files = assignment.list_own_files() | assignment.list_support_files()
-    # A file that a model answer's code reads is one that the student's code needs.
-    public_texts = [_join_sources(release)] + [
-        cell.source
-        for cell, raw in zip(master.cells, master.notebook["cells"], strict=True)
-        if raw["cell_type"] == "code" and cell.kind is not CellKind.TEST
-    ]
-    public_text, master_text = "\n".join(public_texts), _join_sources(master)
-    candidates = {
-        name
-        for name in files
-        if not name.startswith("labkit/")
-        if _names_file(master_text, name) and not _names_file(public_text, name)
-    }
-    modules = [
-        path.read_text("utf-8", errors="replace")
+    """The files that only hidden tests, written answers, marking schemes or omitted parts name."""
+    master, own_files = assignment.master, assignment.list_own_files()
+    files = own_files | assignment.list_support_files()
+    candidates = {name for name in files if name in own_files or not name.startswith("labkit/")}
+    modules = {
+        name: path.read_text("utf-8", errors="replace")
         for name, path in files.items()
-        if candidates and name.endswith(".py") and name not in candidates
+        if name.endswith(".py")
+    }
+    named = _find_named_files([_join_sources(assignment.complete_master)], candidates, modules)
+    # A file that a model answer's code reads is one that the student's code needs.
+    public_texts = [
+        _join_sources(release),
+        *(
+            cell.source
+            for cell, raw in zip(master.cells, master.notebook["cells"], strict=True)
+            if raw["cell_type"] == "code" and cell.kind is not CellKind.TEST
+        ),
+        *(text for name, text in modules.items() if name not in named),
     ]
-    return sorted(name for name in candidates if not any(_names_file(m, name) for m in modules))
+    return sorted(named - _find_named_files(public_texts, named, modules))
+
+
+def _find_named_files(texts: list[str], names: set[str], modules: dict[str, str]) -> set[str]:
+    """Those of `names` that `texts` name, directly or through the modules that they name."""
+    text = "\n".join(texts)
+    named = {name for name in names if _names_file(text, name)}
+    module_texts = [modules[name] for name in named if name in modules]
+    return named | _find_named_files(module_texts, names - named, modules) if named else named
 
 
 def _join_sources(notebook: Master) -> str:

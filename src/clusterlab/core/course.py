@@ -146,11 +146,16 @@ class Assignment:
         return notebooks[0]
 
     @cached_property
-    def master(self) -> Master:
-        """The master with nbgrader's header and footer, adapted as `c.Adaptation` says."""
+    def complete_master(self) -> Master:
+        """The master with nbgrader's header and footer, and with no part left out."""
         notebook = Master.read(self.master_path).notebook
         header, footer = map(self._read_included_cells, ("header", "footer"))
-        notebook["cells"] = [*header, *notebook["cells"], *footer]
+        return Master(notebook | {"cells": [*header, *notebook["cells"], *footer]})
+
+    @cached_property
+    def master(self) -> Master:
+        """`complete_master`, adapted as `c.Adaptation` says."""
+        notebook = self.complete_master.notebook
         omitted_parts = self.course.adaptation.get_omitted_parts(self.name)
         for part in set(omitted_parts) - list_tags(notebook) - set(STANDARD_PARTS):
             raise ConfigError(

@@ -47,7 +47,7 @@ class BuildReport:
             notes.insert(0, heading)
         if self.withheld_files:
             names = ", ".join(self.withheld_files)
-            notes.append(f"Not released, since only hidden parts of the master name them: {names}")
+            notes.append(f"Not released, since only hidden or omitted parts name them: {names}")
         if self.overriding_files:
             names = ", ".join(self.overriding_files)
             notes.append(
