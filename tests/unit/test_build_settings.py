@@ -1,13 +1,17 @@
 """nbgrader's options, and the catalogue's format."""
 
 import pytest
+from helpers import open_course
 from support.masters import create_small_course, list_plain_cells
+from support.released_course import extract_released_course
 
 from clusterlab.building.staging import stage_assignment
 from clusterlab.core.catalogue import read_catalogue
 from clusterlab.core.errors import BuildError, ConfigError, UsageError
-from clusterlab.core.files import write_atomically
+from clusterlab.core.files import remove_tree, write_atomically
 from clusterlab.nbgrader_adapter.options import refuse_unsupported_options
+from clusterlab.scaffold.template import create_course
+from clusterlab.scaffold.upgrade import upgrade_course
 
 
 @pytest.mark.parametrize(
@@ -54,10 +58,24 @@ def test_unlimited_timeout_is_refused(tmp_path, timeout):
 
 
 def test_staging_refuses_a_course_that_needs_an_upgrade(tmp_path):
-    assignment = create_small_course(tmp_path, list_plain_cells())
-    write_atomically(tmp_path / "labkit" / "diagnosis.py", b"")
+    assignment = extract_released_course(tmp_path).get_assignment("kmeans_gmm")
+    write_atomically(tmp_path / "labkit" / "diagnosis.py", b"# Edited.")
     with pytest.raises(UsageError, match="run 'clusterlab upgrade'"):
         stage_assignment(assignment)
+
+
+@pytest.mark.parametrize("origin", ["init", "clone", "upgrade", "plain"])
+def test_own_diagnosis_module_needs_no_upgrade(tmp_path, origin):
+    if origin == "init":
+        create_course(tmp_path)
+        remove_tree(tmp_path / "labkit")
+        write_atomically(tmp_path / "labkit" / "checks.py", b"")
+    elif origin == "upgrade":
+        upgrade_course(extract_released_course(tmp_path))
+    else:
+        create_small_course(tmp_path, list_plain_cells(), labkit=origin == "clone")
+    write_atomically(tmp_path / "labkit" / "diagnosis.py", b"LABELS = ['benign', 'malignant']")
+    assert not open_course(tmp_path).needs_upgrade
 
 
 CATALOGUE = """[right]

@@ -27,6 +27,7 @@ from clusterlab.core.settings import GradingSettings, parse_section
 from clusterlab.core.staged_files import KNOWN_OUTPUTS, find_staged_copies
 
 CONFIG_FILE = "nbgrader_config.py"
+MANIFEST_FILE = ".clusterlab-manifest.json"
 CACHE_DIRECTORY = ".clusterlab"
 RUNTIME_DIRECTORY = Path(__file__).parents[1] / "runtime"
 UNRELEASED_PATH_PATTERN = re.compile(r"(^|/)(\.|__pycache__)")
@@ -101,8 +102,15 @@ class Course:
 
     @property
     def needs_upgrade(self) -> bool:
-        """Release 1.0 copied its harness into each course."""
-        return (self.root / "labkit" / "diagnosis.py").exists()
+        """Release 1.0 copied its harness into each course, where later ones import the runtime."""
+        # `upgrade` writes the manifest, so it always clears this condition.
+        if (self.root / MANIFEST_FILE).exists():
+            return False
+        labkit = self.root / "labkit"
+        has_harness = all((labkit / name).exists() for name in ("checks.py", "diagnosis.py"))
+        return has_harness and not any(
+            b"labkit.runtime" in path.read_bytes() for path in labkit.glob("*.py")
+        )
 
     def list_assignments(self, pattern: str = "*") -> list[Assignment]:
         notebooks = self.get_directory("source").glob(f"{pattern}/*.ipynb")
