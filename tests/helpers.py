@@ -12,8 +12,8 @@ lazy from nbgrader.api import Gradebook
 
 from clusterlab.core.course import Course
 from clusterlab.nbgrader_adapter.pipelines import grade_assignment
+from clusterlab.records.grades import load_student_grades
 from clusterlab.sandbox import confinement
-from clusterlab.storage.grades import load_student_grades
 
 ROOT = Path(__file__).resolve().parents[1]
 ASSIGNMENTS = ["kmeans_gmm", "gmm_cancer"]

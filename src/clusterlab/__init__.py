@@ -1,3 +1,3 @@
 """The instructor's tool for the clusterlab course: build, collect, grade, report."""
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"

@@ -7,11 +7,12 @@ from clusterlab.core.errors import UsageError
 from clusterlab.core.files import remove_tree
 from clusterlab.core.samples import SampleFactory
 from clusterlab.nbgrader_adapter.pipelines import build_assignment, grade_assignment
+from clusterlab.records.grades import load_class_grades
 from clusterlab.reporting.class_report import write_report
 from clusterlab.reporting.feedback import write_feedback
 from clusterlab.reporting.summary import format_closing_table
 from clusterlab.scaffold.template import COURSE_PATHS, copy_course, get_template_directory
-from clusterlab.storage.grades import load_student_grades
+from clusterlab.status import AssignmentStatus
 
 MARKER_FILE = ".made-by-demo"
 WRONG_SUBMISSION_COUNT = 8
@@ -33,13 +34,21 @@ def create_demo_course(course: Course) -> Course:
 
 
 def grade_sample_class(assignment: Assignment) -> tuple[list[str], Path]:
-    """Returns the grading summary, and the path of the class report."""
+    """Returns the grading summary with the status, and the path of the class report."""
     build_assignment(assignment)
     _submit_samples(SampleFactory(assignment))
     graded = grade_assignment(assignment, assignment.list_students(), trust=True).graded
-    grades = load_student_grades(assignment, graded)
-    write_feedback(assignment, grades)
-    return format_closing_table(assignment, grades, graded), write_report(assignment, grades)
+    grades = load_class_grades(assignment)
+    write_feedback(grades)
+    status, selected = AssignmentStatus(grades), [g for g in grades.grades if g.attempt]
+    lines = format_closing_table(assignment, selected, graded)
+    lines += [
+        "",
+        f"$ clusterlab status {assignment.name}",
+        *status.format_lines(),
+        status.format_next_step(),
+    ]
+    return lines, write_report(assignment, grades.grades)
 
 
 def _submit_samples(samples: SampleFactory) -> None:

@@ -19,8 +19,8 @@ from support.masters import create_small_course, list_plain_cells, load_assignme
 
 from clusterlab.core.samples import SampleFactory
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
-from clusterlab.storage.grades import load_student_grades
-from clusterlab.storage.student_grade import Status
+from clusterlab.records.grades import load_student_grades
+from clusterlab.records.student_grade import Status
 
 PAYLOAD = "window.ran=1"
 MARKUP = f"""<script>{PAYLOAD}</script> <img src=x onerror="{PAYLOAD}"> <svg onload="{PAYLOAD}">

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from support.sample_class import SampleClass
 
 from clusterlab.marking.shares import ShareRequest, import_marks, read_marks_file, write_shares
-from clusterlab.storage.student_grade import Status
+from clusterlab.records.student_grade import Status
 
 # The first question, which the page opens. It has four items of 1 point.
 QUESTION = "convergence"

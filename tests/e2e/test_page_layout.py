@@ -10,9 +10,9 @@ from support.stored_class import (
 )
 from support.written_work import PNG_URI
 
+from clusterlab.records.grades import load_class_grades, load_student_grades
 from clusterlab.reporting.class_report import write_report
 from clusterlab.reporting.feedback import write_feedback
-from clusterlab.storage.grades import load_student_grades
 
 PHONE = {"width": 360, "height": 740}
 LONG_SUM = " + ".join(f"x_{{{number}}}" for number in range(40))
@@ -46,7 +46,7 @@ def page_uris(tmp_path_factory):
     set_mark(assignment, student, "test_centre", 7, extra_credit=1)
     set_itemised_mark(assignment, student, "why", [1, 0], comment=f"Why? $${LONG_SUM}$$")
     grades = load_student_grades(assignment)
-    write_feedback(assignment, grades)
+    write_feedback(load_class_grades(assignment))
     feedback_path = assignment.get_directory("feedback", student) / "sample.html"
     return feedback_path.as_uri(), write_report(assignment, grades).as_uri()
 

@@ -25,8 +25,8 @@ from clusterlab.core.errors import CourseError
 from clusterlab.core.samples import SampleFactory
 from clusterlab.evaluation import evaluator
 from clusterlab.nbgrader_adapter.pipelines import grade_assignment
+from clusterlab.records.grades import load_student_grades
 from clusterlab.sandbox import confinement
-from clusterlab.storage.grades import load_student_grades
 
 pytestmark = needs_confinement
 SECRET = "instructor-" + "secret-1234"

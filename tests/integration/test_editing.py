@@ -32,8 +32,8 @@ from clusterlab.core.files import remove_tree, write_atomically
 from clusterlab.core.master import Master
 from clusterlab.core.samples import SampleFactory
 from clusterlab.nbgrader_adapter.pipelines import audit_assignment, build_assignment
+from clusterlab.records.grades import load_student_grades
 from clusterlab.storage.gradebook import load_registered_points
-from clusterlab.storage.grades import load_student_grades
 
 # Step 4 of release 1.0's guide, which appends to labkit/examples.py.
 RELEASED_GUIDE_EXAMPLES = """

@@ -12,8 +12,8 @@ from support.released_course import extract_released_course, read_released_total
 
 from clusterlab.core.errors import UsageError
 from clusterlab.core.samples import SAMPLE_ANSWER, SampleFactory
-from clusterlab.storage.grades import load_student_grades
-from clusterlab.storage.migrations import migrate_results
+from clusterlab.records.access import edit_records
+from clusterlab.records.grades import load_student_grades
 from clusterlab.storage.receipts import Receipt
 
 LATE_POLICY = """
@@ -65,12 +65,10 @@ def test_released_canvas_work_gets_feedback_after_recollect(tmp_path, run_comman
 
 def test_moodle_worksheet_lateness_reaches_total(tmp_path, run_command):
     course = extract_released_course(tmp_path / "course", LATE_POLICY)
-    assignment = course.get_assignment("gmm_cancer")
-    migrate_results(assignment)
-    for name, number in [("sampleright", "101"), ("samplewrong", "102")]:
-        Receipt(name, "moodle", number).write(
-            assignment.get_directory("submitted", f"{name}_{number}")
-        )
+    with edit_records(course) as records:
+        for student, submission in records.assignments["gmm_cancer"].submissions.items():
+            name, number = student.split("_")
+            submission.current.receipt = Receipt(name, "moodle", number)
     sheet, filled = tmp_path / "sheet.csv", course.root / "reports" / "gmm_cancer-sheet.csv"
     sheet.write_text(
         "Identifier,Full name,Status,Grade,Maximum grade,Grade can be changed,"
@@ -81,7 +79,7 @@ def test_moodle_worksheet_lateness_reaches_total(tmp_path, run_command):
         "Participant 103,sampleabsent,No submission,,50,Yes,-\n"
     )
     export = ("export", "gmm_cancer", "--sheet", sheet, "--rescale", "--zero-missing")
-    assert "clusterlab collect gmm_cancer --sheet" in run_command(course, *export)
+    assert "clusterlab collect gmm_cancer DOWNLOAD --sheet" in run_command(course, *export)
     assert read_column(filled, "Grade") == ["47.5", "", "0"]
     assert "2 times from the sheet: 1 late" in run_command(
         course, "collect", "gmm_cancer", "--sheet", sheet

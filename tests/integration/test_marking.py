@@ -22,10 +22,10 @@ from clusterlab.marking.changes import rescore_question, save_changes
 from clusterlab.marking.messages import Change, Mark, MarksFile, PageConfig, RescoreRequest
 from clusterlab.marking.session import start_session
 from clusterlab.marking.shares import ShareRequest, import_marks, read_marks_file, write_shares
-from clusterlab.storage.grades import load_student_grades
+from clusterlab.records.grades import load_student_grades
+from clusterlab.records.student_grade import Status
 from clusterlab.storage.results import read_result, write_result
-from clusterlab.storage.rubrics import load_applied_rubrics, load_rubrics
-from clusterlab.storage.student_grade import Status
+from clusterlab.storage.rubrics import load_rubrics
 
 # Its items are worth 1, 1 and 2 points.
 QUESTION = "improvement"
@@ -76,7 +76,7 @@ def set_mark(samples, student, *arguments, **options):
 
 
 def get_awarded(samples, student):
-    rubric = load_applied_rubrics(samples.assignment, student).get(student, {}).get(QUESTION)
+    rubric = samples.load_grade(student).rubrics.get(QUESTION)
     return rubric and [item.awarded for item in rubric.items]
 
 

@@ -9,8 +9,8 @@ from clusterlab.marking.changes import save_changes
 from clusterlab.marking.messages import Change, Mark
 from clusterlab.marking.session import start_session
 from clusterlab.nbgrader_adapter.pipelines import build_assignment, grade_assignment
+from clusterlab.records.grades import load_class_grades, load_student_grades
 from clusterlab.reporting.feedback import write_feedback
-from clusterlab.storage.grades import load_student_grades
 
 TASK = """Write tidy code.
 
@@ -76,7 +76,7 @@ def test_marks_reach_the_totals_and_the_feedback(session):
     grade_assignment(assignment, ["sample1"], worker_count=1, force=True)
     grades = load_student_grades(assignment)
     assert [grade.total for grade in grades] == [5.5, 5.5, 3.5]
-    write_feedback(assignment, grades)
+    write_feedback(load_class_grades(assignment))
     pages = {
         student: (assignment.get_directory("feedback", student) / "lab.html").read_text("utf-8")
         for student in ("sample1", "sample3")

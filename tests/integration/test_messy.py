@@ -18,7 +18,7 @@ from helpers import (
 
 from clusterlab.core.master import CellKind
 from clusterlab.core.samples import SAMPLE_ANSWER, SampleFactory
-from clusterlab.storage.student_grade import Status
+from clusterlab.records.student_grade import Status
 
 NAME = "kmeans_gmm.ipynb"
 WRONG = "def inertia(X, centroids, index):\n    return 0.0"

@@ -23,7 +23,7 @@ from nbclient import NotebookClient
 from support.notebook_forms import SUBMITTED_FILES, generate_notebook
 
 from clusterlab.core.samples import SampleFactory
-from clusterlab.storage.student_grade import Status
+from clusterlab.records.student_grade import Status
 
 CASES = tomllib.loads((ROOT / "tests/fixtures/notebook_forms.toml").read_text("utf-8"))["case"]
 GENERATED_COUNT = int(os.environ.get("CLUSTERLAB_GENERATED_NOTEBOOKS", 2))

@@ -20,16 +20,17 @@ from support.stored_class import (
 from clusterlab.core.errors import UsageError
 from clusterlab.core.master import CellKind
 from clusterlab.core.samples import SampleFactory
+from clusterlab.records.grades import load_class_grades, load_student_grades
 from clusterlab.reporting import feedback as feedback_module
 from clusterlab.reporting.class_report import write_report
 from clusterlab.reporting.explanation import format_explanation
-from clusterlab.reporting.feedback import remove_outdated_feedback, write_feedback
+from clusterlab.reporting.feedback import write_feedback
 from clusterlab.reporting.feedback_archive import FeedbackArchive
 from clusterlab.reporting.feedback_text import MAX_SUMMARY_LENGTH, format_feedback_summary
 from clusterlab.reporting.findings import collect_findings
+from clusterlab.reporting.outdated import remove_outdated_files
 from clusterlab.reporting.summary import format_closing_table, format_feedback_run
 from clusterlab.runtime.verdicts import Outcome
-from clusterlab.storage.grades import load_student_grades
 from clusterlab.storage.results import GradingResult, ScoreChange
 from clusterlab.storage.rubrics import load_rubrics
 
@@ -120,7 +121,7 @@ def feedback(assignment, grades):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(feedback_module, "write_feedback_archive", record_feedback)
-        write_feedback(assignment, list(grades.values()))
+        write_feedback(load_class_grades(assignment))
     return received
 
 
@@ -254,16 +255,17 @@ def test_outdated_pages_are_deleted(tmp_path):
     assignment = create_sample_assignment(tmp_path)
     for student in ("changed", "regraded", "same"):
         store_result(assignment, student, make_result())
-    write_feedback(assignment, load_student_grades(assignment))
+    write_feedback(load_class_grades(assignment))
     store_result(assignment, "regraded", make_result(is_right=False))
-    assert remove_outdated_feedback(assignment, load_student_grades(assignment)) == ["regraded"]
+    assert remove_outdated_files(load_class_grades(assignment)).students == ["regraded"]
 
     (assignment.get_directory("submitted", "changed") / "more.txt").write_text("More.")
     grades = load_student_grades(assignment)
-    run = write_feedback(assignment, grades)
-    assert (run.written, run.removed) == (["regraded", "same"], ["changed"])
+    run = write_feedback(load_class_grades(assignment))
+    removal = remove_outdated_files(load_class_grades(assignment))
+    assert (run.written, removal.students) == (["regraded", "same"], ["changed"])
     assert not get_page_path(assignment, "changed").exists()
-    reason = "changed since grading: the submission: run clusterlab grade"
+    reason = "changed since grading: the submission: run clusterlab grade sample"
     assert f"No page for changed ({reason})." in format_feedback_run(assignment, run)
     assert f"changed: NOT GRADED, {reason}" in format_closing_table(assignment, grades, [])
     with pytest.raises(UsageError, match="changed since grading"):

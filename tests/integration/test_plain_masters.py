@@ -11,6 +11,7 @@ from support.masters import create_small_course, make_cell, write_master
 
 from clusterlab.core.files import write_atomically
 from clusterlab.core.samples import SampleFactory
+from clusterlab.records.grades import load_class_grades
 from clusterlab.reporting.feedback import write_feedback
 
 CANARY = "canary_8d1f"
@@ -181,6 +182,6 @@ def test_only_lost_points_from_stderr_are_flagged(plain_course):
 def test_sandboxed_test_text_stays_out_of_feedback(plain_course):
     assignment, _, graded = plain_course
     assert CANARY in graded["leaking"].result.tasks["test_variable"].error
-    write_feedback(assignment, [graded["leaking"]])
+    write_feedback(load_class_grades(assignment, ["leaking"]))
     files = read_files(assignment.get_directory("feedback", "leaking"))
     assert files and not any(CANARY.encode() in content for content in files.values())

@@ -24,10 +24,10 @@ from clusterlab.core.errors import CourseError
 from clusterlab.core.samples import SampleFactory
 from clusterlab.evaluation.worker_handle import WorkerHandle
 from clusterlab.nbgrader_adapter.pipelines import build_assignment, grade_assignment
+from clusterlab.records.grades import load_student_grades
+from clusterlab.records.student_grade import Status
 from clusterlab.storage import database
-from clusterlab.storage.grades import load_student_grades
 from clusterlab.storage.results import ScoreChange
-from clusterlab.storage.student_grade import Status
 
 
 @pytest.fixture(scope="module")

@@ -25,9 +25,9 @@ from support.masters import (
 from clusterlab.core.samples import SampleFactory
 from clusterlab.core.settings import GradingSettings
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
+from clusterlab.records.grades import load_student_grades
 from clusterlab.sandbox import confinement
 from clusterlab.sandbox.watchdog import Timer, Watchdog
-from clusterlab.storage.grades import load_student_grades
 
 pytestmark = needs_confinement
 # Each is imported at the start of every Python process, and breaks one layer of the sandbox.

@@ -20,11 +20,11 @@ from clusterlab.core.errors import CourseError
 from clusterlab.core.files import write_atomically
 from clusterlab.core.samples import SampleFactory
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
+from clusterlab.records.grades import load_student_grades
 from clusterlab.scaffold import upgrade
 from clusterlab.scaffold.manifest import is_outdated
 from clusterlab.scaffold.template import create_course
 from clusterlab.scaffold.upgrade import Action, upgrade_course
-from clusterlab.storage.grades import load_student_grades
 
 RELEASED_TOTALS = {name: read_released_totals(name) for name in ASSIGNMENTS}
 

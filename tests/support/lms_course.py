@@ -1,20 +1,31 @@
 """A course with one tiny master, and sample downloads and sheets, for collect and export."""
 
+import csv
 import io
 import json
 import zipfile
 from collections import defaultdict
+from copy import replace
+from datetime import timedelta
 
 from traitlets.config import Config
 
-from clusterlab.cli.lms import format_collection
-from clusterlab.collection.collector import collect_submissions
+from clusterlab.cli.collect import format_collection
+from clusterlab.collection.collector import CollectOptions, collect_submissions
 from clusterlab.core.course import Assignment, Course
-from clusterlab.reporting.export import export_sheet
+from clusterlab.grading.extensions import ExtensionUpdate, update_extensions
+from clusterlab.lms.registry import read_grade_sheet
+from clusterlab.records.access import edit_records, load_records
+from clusterlab.records.grades import load_class_grades
+from clusterlab.records.lateness import LateRules
+from clusterlab.records.roster import remember_students
+from clusterlab.records.student_grade import Blocker, Cause, StudentGrade
+from clusterlab.records.totals import Facts, compute_grade
+from clusterlab.reporting.export import export_csv, export_sheet, open_sheet
 from clusterlab.reporting.export_sheet import ExportOptions
 from clusterlab.reporting.feedback_archive import StudentFeedback, write_feedback_archive
-from clusterlab.storage.receipts import Receipt
-from clusterlab.storage.student_grade import Status, StudentGrade
+from clusterlab.storage.gradebook import Mark, SubmissionRecord
+from clusterlab.storage.results import GradingResult
 
 
 def make_zip(files, compression=zipfile.ZIP_STORED):
@@ -26,7 +37,11 @@ def make_zip(files, compression=zipfile.ZIP_STORED):
 
 
 def make_grade(student, total=17.5, **fields):
-    return StudentGrade(student, Status.GRADED, scores={"task": total}, **fields)
+    return StudentGrade(student, **{"scores": {"task": total}} | fields)
+
+
+def make_blocked_grade(student, cause, description="", **fields):
+    return StudentGrade(student, blocker=Blocker(Cause[cause], description), **fields)
 
 
 def make_blackboard_files(username, time, content):
@@ -49,6 +64,8 @@ class LmsCourse:
         self.sheet, self.output = directory / "sheet.csv", directory / "filled.csv"
         self.config = Config()
         self.set_points(points)
+        # So that a snapshot from before a refusal has the empty records too.
+        load_records(self.assignment.course)
 
     @property
     def assignment(self):
@@ -84,8 +101,15 @@ class LmsCourse:
             self.download.write_bytes(files if isinstance(files, bytes) else make_zip(files))
             files = self.download
         sheet_path = sheet and self.write_sheet(sheet)
-        report = collect_submissions(self.assignment, files, sheet_path=sheet_path, **options)
-        return list(format_collection(report))
+        report = collect_submissions(self.assignment, files, CollectOptions(sheet_path, **options))
+        return list(format_collection("lab1", report))
+
+    def read_roster(self, sheet):
+        with edit_records(self.assignment.course) as records:
+            remember_students(records, read_grade_sheet(self.write_sheet(sheet)))
+
+    def extend(self, student, force=False, **fields):
+        return update_extensions(self.assignment, {student: ExtensionUpdate(**fields)}, force=force)
 
     def get_directory(self, student):
         return self.root / "submitted" / student / "lab1"
@@ -94,7 +118,10 @@ class LmsCourse:
         return self.assignment.list_students()
 
     def read_receipt(self, student):
-        return Receipt.read(self.get_directory(student))
+        return self.read_submission(student).receipt
+
+    def read_submission(self, student):
+        return load_records(self.assignment.course).assignments["lab1"].submissions[student]
 
     def read_timestamp(self, student):
         path = self.get_directory(student) / "timestamp.txt"
@@ -109,25 +136,51 @@ class LmsCourse:
     def read_earlier_work(self, student):
         return sorted(p.read_text() for p in (self.root / "attempts" / student).rglob("*.ipynb"))
 
-    def snapshot_files(self):
-        paths = filter(lambda path: path.is_file(), self.root.rglob("*"))
+    def snapshot_files(self, pattern="**/*"):
+        paths = (p for p in self.root.glob(pattern) if p.is_file() and not p.name.endswith(".lock"))
         return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
-    def load_grades(self):
-        """Each collected student, graded with the number that their notebook holds."""
-        return [
-            make_grade(
-                s, float(next(iter(self.read_work(s).values()))), receipt=self.read_receipt(s)
-            )
-            for s in self.list_students()
-        ]
+    def load_grades(self, grades=None):
+        """The class, with `grades` or else each notebook graded with the number that it holds."""
+        loaded = load_class_grades(self.assignment)
+        if grades is None:
+            grades = [self._grade(grade, loaded.class_list) for grade in loaded.grades]
+        return replace(loaded, grades=grades)
+
+    def _grade(self, grade, class_list):
+        if grade.attempt is None:
+            return grade
+        score = float(next(iter(self.read_work(grade.student).values())))
+        mark = Mark(auto=score, manual=None, extra_credit=0, needs_marking=False)
+        record = SubmissionRecord("", None, timedelta(), 0, marks={"task": mark})
+        facts = Facts(
+            class_list.get_submission(grade.student),
+            has_work=True,
+            attempt=grade.attempt,
+            result=GradingResult(tasks={}),
+            record=record,
+            duplicates=class_list.duplicates.get(grade.student, []),
+        )
+        return compute_grade(grade, facts, LateRules(self.assignment))
+
+    def load_totals(self):
+        """Each row's total, or else the name of the cause."""
+        grades = self.load_grades().grades
+        return {g.student: g.blocker.cause.name if g.blocker else g.total for g in grades}
 
     def export(self, sheet, grades=None, **options):
         """Returns the filled sheet's bytes and the notices."""
-        grades = self.load_grades() if grades is None else grades
         path, settings = self.write_sheet(sheet), ExportOptions(**options)
-        result = export_sheet(self.assignment, grades, path, settings, self.output)
+        opened = open_sheet(self.assignment, path)
+        result = export_sheet(self.load_grades(grades), opened, path, settings, self.output)
+        self.upload_steps = result.upload_steps
         return self.output.read_bytes(), result.notices
+
+    def export_csv(self, grades=None, **options):
+        """Returns the rows, with | between cells, and the notices."""
+        result = export_csv(self.load_grades(grades), **options)
+        rows = csv.reader(result.path.read_text("utf-8-sig").splitlines())
+        return list(map("|".join, rows)), Notices(list, result.notices)
 
     def assert_export(self, template, grades=None, **options):
         """Returns the notices."""

@@ -13,10 +13,10 @@ from support.released_course import extract_released_course
 from clusterlab.core.files import remove_tree, write_atomically
 from clusterlab.marking.server import MarkingServer
 from clusterlab.marking.session import start_session
+from clusterlab.migrations.course import migrate_course
+from clusterlab.records.grades import load_student_grades
 from clusterlab.storage.freshness import FreshnessChecker
 from clusterlab.storage.graded_work import store_graded_work
-from clusterlab.storage.grades import load_student_grades
-from clusterlab.storage.receipts import Receipt
 from clusterlab.storage.results import GradingResult, read_result
 
 STUDENT_TABLES = ("grade", "comment", "submitted_notebook", "submitted_assignment", "student")
@@ -37,6 +37,7 @@ class SampleClass:
         with self.open_gradebook() as db:
             for table in STUDENT_TABLES:
                 db.execute(f"DELETE FROM {table}")
+        migrate_course(self.assignment.course)
 
     def reopen(self):
         """Call it after editing the master."""
@@ -59,9 +60,8 @@ class SampleClass:
         directory = self.assignment.get_directory("submitted", student)
         for path, text in ({result.notebook: repr(answers)} | (files or {})).items():
             write_atomically(directory / path, text.encode())
-        Receipt(name=name).write(directory)
         inputs = self.checker.compute_inputs(student)
-        store_graded_work(self.assignment, student, inputs, result, b"{}")
+        store_graded_work(self.assignment, student, inputs, result, b"{}", name)
 
     def submit_doubtful(self, student, cell_ids, cause="points were lost: No module named 'torch'"):
         tasks = deepcopy(self.correct_tasks)

@@ -9,6 +9,7 @@ from traitlets.config import Config
 from clusterlab.core.files import write_atomically
 from clusterlab.core.master import CellKind
 from clusterlab.core.rubric import AppliedItem, AppliedRubric
+from clusterlab.migrations.course import migrate_course
 from clusterlab.runtime.verdicts import Outcome
 from clusterlab.storage import marked_work, rubrics
 from clusterlab.storage.database import open_transaction
@@ -56,6 +57,7 @@ def create_sample_assignment(root, **late_policy):
     assignment = create_assignment(root, notebook)
     assignment.course.config.merge(Config({"LatePolicy": late_policy}))
     register_cells(assignment)
+    migrate_course(assignment.course)
     return assignment
 
 
@@ -96,7 +98,7 @@ def set_mark(assignment, student, cell_id, score=None, comment=None, extra_credi
     """Do what Formgrader does."""
     notebook_id = load_submission_records(assignment, student)[student].notebook_id
     key = {"notebook": notebook_id, "cell": cell_id}
-    with open_transaction(assignment, write=True) as db:
+    with open_transaction(assignment.course, write=True) as db:
         db.execute(
             f"""UPDATE grade SET manual_score = :score, extra_credit = :extra,
                 needs_manual_grade = 0 WHERE {marked_work.CELL_ROWS}""",
@@ -114,7 +116,8 @@ def set_itemised_mark(assignment, student, cell_id, fractions, override=None, co
     ]
     applied = AppliedRubric(rubric.points, tuple(items), override)
     notebook_id = set_mark(assignment, student, cell_id, applied.score, comment)
-    with open_transaction(assignment, write=True) as db:
+    with open_transaction(assignment.course, write=True) as db:
         rubrics.create_tables(db)
-        digest = marked_work.load_work_digests(db, notebook_id)[cell_id]
+        query = "SELECT work_digest FROM clusterlab_work WHERE notebook_id = ? AND cell = ?"
+        [digest] = db.execute(query, [notebook_id, cell_id]).fetchone()
         rubrics.write_selection(db, notebook_id, cell_id, digest, rubrics.Selection(applied))

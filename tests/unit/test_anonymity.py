@@ -3,14 +3,12 @@
 import pytest
 
 from clusterlab.marking.anonymity import Anonymizer
+from clusterlab.records.student_grade import StudentGrade
 from clusterlab.storage.receipts import Receipt
-from clusterlab.storage.student_grade import Status, StudentGrade
 
 
 def create_anonymizer(name="Will Müller-Bayes", student="wm123"):
-    grade = StudentGrade(
-        student, Status.TO_MARK, name, "wmb@example.org", Receipt(lms_id="4048211")
-    )
+    grade = StudentGrade(student, name, "wmb@example.org", receipt=Receipt(lms_id="4048211"))
     return Anonymizer(grade, ["billy/hw (1).ipynb", "notes.pdf"], {"bayes", "rule"})
 
 

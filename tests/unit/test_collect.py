@@ -1,5 +1,7 @@
 """Attempts, student ids and file names, in any layout."""
 
+import json
+import os
 import re
 import shutil
 import stat
@@ -13,7 +15,7 @@ from support.lms_course import LmsCourse, make_blackboard_files, make_zip
 
 from clusterlab.core.errors import UsageError
 from clusterlab.core.settings import GradingSettings
-from clusterlab.storage.receipts import Receipt
+from clusterlab.records.access import edit_records
 from clusterlab.storage.submissions import compute_submission_digest
 
 RELEASED_LAYOUTS = Path(__file__).parents[1] / "fixtures" / "collected_v1" / "layouts.zip"
@@ -47,7 +49,10 @@ def test_identity_follows_lms_id(course):
 
 
 def test_moodle_id_of_other_assignment_is_not_reused(course):
-    Receipt("Sample One", "moodle", "12").write(course.root / "submitted/Sample_One_12/lab0")
+    course.collect({"Sample One_12_assignsubmission_file/a.ipynb": ""})
+    course.get_directory("Sample_One_12").rename(course.root / "submitted/Sample_One_12/lab0")
+    with edit_records(course.assignment.course) as records:
+        records.assignments["lab0"] = records.assignments.pop("lab1")
     course.collect({"Group B_12_assignsubmission_file/a.ipynb": ""})
     assert course.list_students() == ["Group_B_12"]
 
@@ -71,12 +76,12 @@ def test_collect_is_idempotent(course, tmp_path):
     files = make_blackboard_files("s1", "09-00-00", "first")
     files |= make_blackboard_files("s1", "10-00-00", "second")
     course.collect(make_zip(files, zipfile.ZIP_DEFLATED), zone=ZoneInfo("Asia/Tokyo"))
-    before = course.snapshot_files()
+    before = course.snapshot_files("[sa]*/**/*")
     shutil.unpack_archive(course.download, tmp_path / "unpacked")
     for download in (course.download, tmp_path / "unpacked"):
         lines = course.collect(download, zone=ZoneInfo("Asia/Tokyo"))
         assert lines == ["Collected 1 student from Blackboard: 1 unchanged."]
-    assert course.snapshot_files() == before
+    assert course.snapshot_files("[sa]*/**/*") == before
 
 
 @pytest.mark.parametrize(
@@ -98,14 +103,37 @@ def test_newer_attempt_wins_in_either_order(course, student, old, new, step):
     assert course.read_earlier_work(student) == ["old"]
 
 
-def test_replaced_attempt_stays_archived(course):
+def test_old_download_does_not_replace_newer_one(course, tmp_path):
     course.get_directory("s1").mkdir(parents=True)
     (course.get_directory("s1") / "a.ipynb").write_text("copied in")
+    for age, content in enumerate(["new", "old"]):
+        (tmp_path / content).write_bytes(make_zip({"s1.ipynb": content}))
+        os.utime(tmp_path / content, (0, 1e9 - age))
     for content in ("old", "new", "old"):
-        lines = course.collect({"s1.ipynb": content})
+        lines = course.collect(tmp_path / content)
     assert lines[1] == "Older or damaged, so set aside in attempts/: s1"
     assert course.read_work("s1") == {"s1.ipynb": "new"}
     assert course.read_earlier_work("s1") == ["copied in", "old"]
+
+
+@pytest.mark.parametrize(
+    "downloads",
+    [
+        [{"S_1_assignsubmission_file/a.ipynb": content} for content in ("old", "new", "old")],
+        # Canvas gives a file that is handed in again its first attachment number.
+        [
+            {"s_1_10_a.ipynb": "old"},
+            {"s_1_20_a.ipynb": "new"},
+            {"s_1_10_a.ipynb": "old", "t_2_30_a.ipynb": ""},
+        ],
+    ],
+    ids=["moodle", "canvas"],
+)
+def test_return_to_earlier_files_is_a_new_attempt(course, downloads):
+    for files in downloads:
+        course.collect(files)
+    assert course.read_work(course.list_students()[0]) == {"a.ipynb": "old"}
+    assert len(course.read_submission(course.list_students()[0]).attempts) == 3
 
 
 def test_recollect_updates_late_flag_and_keeps_repair(course):
@@ -126,16 +154,17 @@ def test_emailed_notebook_keeps_lms_ids(course, tmp_path):
     assert course.read_receipt("s_1") == receipt
 
 
-@pytest.mark.parametrize("completed_moves", [0, 1])
+@pytest.mark.parametrize("completed_moves", [0, 1, 2])
 def test_interrupted_replacement_loses_nothing(course, monkeypatch, completed_moves):
-    course.collect({"s1.ipynb": "old"})
+    course.collect({"s1.ipynb": "1"})
     allowed = [shutil.move] * completed_moves
     with monkeypatch.context() as patch, pytest.raises(IndexError):
         patch.setattr(shutil, "move", lambda *paths: allowed.pop()(*paths))
-        course.collect({"s1.ipynb": "new"})
-    course.collect({"s1.ipynb": "new"})
-    assert course.read_work("s1") == {"s1.ipynb": "new"}
-    assert course.read_earlier_work("s1") == ["old"]
+        course.collect({"s1.ipynb": "2"})
+    assert course.load_totals() == {"s1": "OTHER_FILES" if completed_moves else 1}
+    course.collect({"s1.ipynb": "2"})
+    assert course.load_totals() == {"s1": 2}
+    assert course.read_earlier_work("s1") == ["1"]
 
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
@@ -155,33 +184,21 @@ def test_damaged_copy_does_not_replace_intact_one(course, compression, offset):
 def test_recollect_repairs_receipt(course, name, damage):
     course.collect({name: "work"})
     [student] = course.list_students()
-    receipt, path = course.read_receipt(student), course.get_directory(student) / "receipt.json"
+    path = course.get_directory(student) / "receipt.json"
+    receipt = json.loads(path.read_bytes())
+    assert receipt["lms_id"] in ("7", "s1") and receipt["late"] is False
     path.write_bytes(damage) if damage else path.unlink()
     assert course.collect({name: "work"})[0].endswith("1 unchanged.")
     assert course.list_students() == [student]
-    assert course.read_receipt(student) == receipt
+    assert json.loads(path.read_bytes()) == receipt
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [("sample_7_10_a.ipynb", "renamed_7_10_a.ipynb"), ("S 1.ipynb", "S 1.ipynb")],
-)
-def test_corrupt_receipt_is_identified_by_attempt(course, first, second):
-    course.collect({first: "work"})
-    [student] = course.list_students()
-    (course.get_directory(student) / "receipt.json").write_text("{")
-    course.collect({second: "work"})
-    assert course.list_students() == [student]
-    assert course.read_receipt(student).lms_id in ("7", "S 1")
-
-
-def test_unexplained_corrupt_receipt_blocks_new_students(course):
+def test_identity_does_not_depend_on_receipt_file(course):
     course.collect({"sample_7_10_a.ipynb": "old", "other_8_11_a.ipynb": "old"})
     (course.get_directory("sample_7") / "receipt.json").write_text("{")
-    lines = course.collect({"renamed_7_12_a.ipynb": "new", "other_8_13_a.ipynb": "new"})
+    course.collect({"renamed_7_12_a.ipynb": "new", "other_8_13_a.ipynb": "new"})
     assert course.list_students() == ["other_8", "sample_7"]
-    assert course.read_work("other_8") == {"a.ipynb": "new"}
-    assert "renamed_7_12_a.ipynb: its student may be sample_7" in lines[-1]
+    assert course.read_work("sample_7") == {"a.ipynb": "new"}
 
 
 @pytest.mark.parametrize(

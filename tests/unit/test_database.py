@@ -31,13 +31,13 @@ def test_path_is_encoded(path, expected):
 @pytest.mark.parametrize("name", ["why?", "term #1 课程", "100% a%20b"])
 def test_clusterlab_and_nbgrader_share_gradebook(tmp_path, name):
     assignment = create_small_course(tmp_path / name, list_plain_cells())
-    with pytest.raises(StorageError, match="Cannot use"), open_transaction(assignment):
+    with pytest.raises(StorageError, match="Cannot use"), open_transaction(assignment.course):
         pass
     assert not list(tmp_path.rglob("*.db"))
     register_cells(assignment, assignment.master.notebook)
     with Gradebook(CourseDirectory(config=assignment.course.config).db_url) as gradebook:
         assert gradebook.find_assignment("lab").max_score == 5
-    with open_transaction(assignment) as db:
+    with open_transaction(assignment.course) as db:
         assert db.execute("SELECT name FROM assignment").fetchone()["name"] == "lab"
     assert list(tmp_path.iterdir()) == [tmp_path / name]
     assert (tmp_path / name / "gradebook.db").is_file()

@@ -1,18 +1,14 @@
 """Filling grade sheets, and the plain CSV."""
 
-import csv
 import itertools
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from support.lms_course import LmsCourse, make_grade, render_sheet
+from support.lms_course import LmsCourse, make_blocked_grade, make_grade, render_sheet
 
 from clusterlab.core.errors import UsageError
 from clusterlab.core.table import escape_formula
-from clusterlab.reporting.export import export_csv
-from clusterlab.storage.extensions import Extension, store_extensions
-from clusterlab.storage.receipts import GroupMember, Receipt
-from clusterlab.storage.student_grade import Status, StudentGrade
+from clusterlab.storage.receipts import Receipt
 
 CANVAS = """\
 Student,ID,SIS User ID,SIS Login ID,Section,«Lab 10 (71),¦»Lab 1: K-means (70)«,Current Score¦»
@@ -67,7 +63,7 @@ def course(tmp_path):
 def make_pair(lms):
     return [
         make_grade("one", receipt=Receipt("Sample One", lms, "11")),
-        StudentGrade("two", Status.TO_MARK, receipt=Receipt("Sample Two", lms, "12")),
+        make_blocked_grade("two", "UNMARKED", receipt=Receipt("Sample Two", lms, "12")),
     ]
 
 
@@ -123,8 +119,8 @@ def test_canvas_tabs_become_commas(course):
         (CANVAS, make_grade("s_one")),
         (CANVAS, make_grade("007")),
         (BRIGHTSPACE, make_grade("s1")),
-        (MOODLE_GERMAN, make_grade("x", email="One@Example.org")),
-        (MOODLE, make_grade("x", receipt=Receipt("", "folder", "one@example.org"))),
+        (MOODLE_GERMAN, make_grade("x", aliases=("One@Example.org",))),
+        (MOODLE, make_grade("x", receipt=Receipt("", "folder", aliases=("one@example.org",)))),
         (MOODLE, make_grade("x", receipt=Receipt("Participant", "moodle", "11"))),
         (
             MOODLE.replace("e One", "e ?"),
@@ -144,8 +140,8 @@ def test_row_matching(course, template, grade):
 
 def test_doubtful_rows_are_listed(course):
     sheet = "Username,lab1\na,EX\nb,12\nc,17.50\nd,\nd,\ne,\nf,,shifted\ng,\nh,5\ni,«¦0»\n"
-    grades = [*map(make_grade, "abcdefzE"), StudentGrade("h", Status.ATTENTION)]
-    grades += [make_grade("i", 0), StudentGrade("I", Status.MISSING)]
+    grades = [*map(make_grade, "abcdefzE"), make_blocked_grade("h", "DOUBTFUL_RESULT")]
+    grades += [make_grade("i", 0), make_blocked_grade("I", "NO_SUBMISSION")]
     assert course.assert_export(sheet, grades) == {
         "No grade written, needs attention": ["h"],
         "Not filled, more than one row fits": ["d"],
@@ -184,11 +180,11 @@ def test_moodle_group_without_group_column_is_listed(course):
 @pytest.mark.parametrize(
     ("columns", "receipt"),
     [
-        ("LastName,ID,FirstName", Receipt("other", "canvas", "12", aliases=())),
-        ("Student,ID,Section", Receipt("team", "canvas", "12")),
+        ("LastName,ID,FirstName", Receipt("other", "canvas", "12")),
+        ("Student,ID,Section", Receipt("team", "canvas", "12", is_complete=False)),
         (
             "Student,ID,Section",
-            Receipt("team_12", "canvas", "501", aliases=(), alternative_id="12"),
+            Receipt("team_12", "canvas", "501", alternative_id="12"),
         ),
     ],
     ids=["own sheet", "release 1.0", "member has left"],
@@ -279,6 +275,13 @@ def test_rescale(course):
     course.assert_export(sheet, make_pair("canvas"), rescale=True)
 
 
+def test_requested_column_is_remembered(course):
+    course.collect({"a.ipynb": "5"})
+    course.assert_export("ID,Week A,Week B\na,,«¦5»\n", column="week b")
+    course.assert_export("ID,Week A,Week B\na,,«¦5»\n")
+    course.assert_export("ID,lab1\na,«¦5»\n")
+
+
 def test_replace_changes_only_exported_grades(course):
     course.assert_export("ID,lab1\na,«¦5»\nb,«¦5»\nc,7\n", [make_grade(s, 5) for s in "abc"])
     regraded = [make_grade(student, 6) for student in "abc"]
@@ -291,37 +294,37 @@ def test_replace_changes_only_exported_grades(course):
 
 def test_zero_missing_respects_extensions(course):
     now = datetime.now(UTC)
-    store_extensions(
-        course.assignment,
-        {
-            "excused": Extension(excused=True),
-            "running": Extension(until=now + timedelta(days=1)),
-            "ended": Extension(until=now - timedelta(days=1)),
-        },
-    )
+    course.extend("excused", force=True, excused=True)
+    course.extend("running", force=True, until=now + timedelta(days=1))
+    course.extend("ended", force=True, until=now - timedelta(days=1))
+    course.read_roster("ID,Login,Name\n018,roster,F\n")
+    course.extend("018", excused=True)
     notices = course.assert_export(
         CANVAS_HEADER + "Sample One,11,,«¦17.5»\nSample Two,12,,\nA,13,absent,«¦0»\n"
         "B,14,excused,«¦EX»\nC,15,running,\nD,16,ended,«¦0»\nE,17,,N/A\nF,18,roster,«¦EX»\n",
-        [*make_pair("canvas"), StudentGrade("roster", Status.MISSING, excused=True)],
+        [*make_pair("canvas"), *course.load_grades().grades],
         zero_missing=True,
     )
     assert notices.list_items("Wrote 0") == ["A 13 absent (row 5)", "D 16 ended (row 8)"]
     course.assert_export(
-        "ID,lab1\na,«¦17.5»\nexcused,\nrunning,\nb,«¦0»\n", [make_grade("a")], zero_missing=True
+        "ID,lab1\na,«¦17.5»\nexcused,\nrunning,\nroster,\nb,«¦0»\n",
+        [make_grade("a")],
+        zero_missing=True,
     )
 
 
 @pytest.mark.parametrize(
-    ("grade", "extensions"),
+    ("grade", "excused"),
     [
-        (make_grade("misspelled"), {}),
-        (make_grade("red_12", receipt=Receipt("red", "canvas", "12", aliases=())), {}),
-        (StudentGrade("x", Status.MISSING), {"Sample Three": Extension(excused=True)}),
+        (make_grade("misspelled"), None),
+        (make_grade("red_12", receipt=Receipt("red", "canvas", "12")), None),
+        (make_blocked_grade("x", "NO_SUBMISSION"), "Sample Tree"),
     ],
     ids=["unmatched", "group", "excusal"],
 )
-def test_zero_missing_waits_for_unresolved_students(course, grade, extensions):
-    store_extensions(course.assignment, extensions)
+def test_zero_missing_waits_for_unresolved_students(course, grade, excused):
+    if excused:
+        course.extend(excused, force=True, excused=True)
     sheet = CANVAS_HEADER + "Sample One,11,,\nSample Two,12,,\nSample Three,13,,\n"
     content, notices = course.export(sheet, [make_pair("canvas")[0], grade], zero_missing=True)
     assert content.endswith(b"Sample Three,13,,\n")
@@ -379,7 +382,7 @@ def test_misspelled_member_blocks_zeros(course):
 def test_invalid_groups_file(course, text, message):
     course.write_groups(text)
     with pytest.raises(UsageError, match=message):
-        export_csv(course.assignment, [])
+        course.export_csv()
 
 
 @pytest.mark.parametrize("column", ["Week B", "Week B (2)"])
@@ -416,7 +419,7 @@ def test_ambiguous_column_needs_option(course, column):
             MOODLE,
             [
                 make_grade(
-                    "x", email="one@example.org", receipt=Receipt("Sample One", "moodle", "9")
+                    "x", aliases=("one@example.org",), receipt=Receipt("Sample One", "moodle", "9")
                 )
             ],
             {},
@@ -435,20 +438,13 @@ def test_refusal_writes_nothing(course, template, grades, options, message):
     assert course.snapshot_files() == before and not course.output.exists()
 
 
-def export_csv_rows(course, grades, **options):
-    path = export_csv(course.assignment, grades, **options).path
-    return ["|".join(row) for row in csv.reader(path.read_text("utf-8-sig").splitlines())]
-
-
 def test_plain_csv(course):
     grades = [
-        StudentGrade(
-            "007", Status.GRADED, "样本 二", scores={"a": 10, "b": 7.5}, late=True, penalty=2
-        ),
-        StudentGrade("s2", Status.TO_MARK, "=1+1", scores={"a": 0, "b": None}),
-        StudentGrade("s3", Status.ATTENTION, scores={"a": 0, "b": 0}, reason="@timed out"),
+        make_grade("007", name="样本 二", scores={"a": 10, "b": 7.5}, late=True, penalty=2),
+        make_blocked_grade("s2", "UNMARKED", name="=1+1", scores={"a": 0, "b": None}),
+        make_blocked_grade("s3", "DOUBTFUL_RESULT", "@timed out", scores={"a": 0, "b": 0}),
     ]
-    assert export_csv_rows(course, grades) == [
+    assert course.export_csv(grades)[0] == [
         "student|name|email|a|b|late|penalty|total|max_points|status|reason",
         "007|样本 二||10|7.5|yes|2|15.5|20|graded|",
         "s2|'=1+1||0||no|0||20|answers to mark|",
@@ -457,26 +453,37 @@ def test_plain_csv(course):
 
 
 def test_plain_csv_with_groups_and_zeros(course):
-    course.write_groups("group,student\n1,a\n1,c\n")
-    members = (GroupMember("Sample B", ("b", "b@example.org")),)
-    grades = [
-        make_grade("a", receipt=Receipt("Sample A", members=members)),
-        StudentGrade("c", Status.MISSING, "Sample C"),
-        StudentGrade("d", Status.MISSING),
-        StudentGrade("e", Status.MISSING, excused=True),
-    ]
-    assert export_csv_rows(course, grades, zero_missing=True)[1:] == [
+    metadata = "s:\n  :submitters:\n  - {':name': Sample A, ':sid': a}\n"
+    metadata += "  - {':name': Sample B, ':sid': b, ':email': b@example.org}\n"
+    course.collect({"s/a.ipynb": "17.5", "submission_metadata.yml": metadata})
+    course.read_roster("ID,Name\na,\nb,\nc,Sample C\nd,\ne,\n")
+    course.write_groups("group,student\n1,a\n1,Sample C\n")
+    course.extend("e", excused=True)
+    assert course.export_csv(zero_missing=True)[0][1:] == [
         "a|Sample A||17.5|no|0|17.5|20|graded|",
-        "c|Sample C||17.5|no|0|17.5|20|graded|",
         "d||||no||0|20|no submission|",
-        "e||||no|||20|no submission|",
+        "e||||no|||20|no submission|excused",
         "b|Sample B|b@example.org|17.5|no|0|17.5|20|graded|",
+        "c|Sample C||17.5|no|0|17.5|20|graded|",
     ]
+
+
+@pytest.mark.parametrize("members", ["1,aa\n1,b\n", "1,a\n1,bb\n"], ids=["uploader", "member"])
+def test_mistyped_group_id_gives_nobody_zero(course, members):
+    sheet = "ID,lab1\na,«¦5»\nb,\nc,\n"
+    course.collect({"a.ipynb": "5"})
+    course.write_groups(f"group,student\n{members}")
+    mistyped = ["aa" if "aa" in members else "bb"]
+    assert course.assert_export(sheet, zero_missing=True).list_items("no zeros") == mistyped
+    course.read_roster(render_sheet(sheet, filled=False))
+    rows, notices = course.export_csv(zero_missing=True)
+    assert "b||||no|||20|no submission|" in rows
+    assert notices.list_items("no zeros") == mistyped
 
 
 def test_plain_csv_does_not_overwrite_a_sheet(course):
     with pytest.raises(UsageError, match="not an earlier export"):
-        export_csv(course.assignment, [], course.write_sheet(CANVAS_HEADER))
+        course.export_csv(destination=course.write_sheet(CANVAS_HEADER))
 
 
 @pytest.mark.parametrize(

@@ -11,16 +11,13 @@ from support.released_course import extract_released_course
 
 from clusterlab.core.errors import ConfigError, UsageError
 from clusterlab.core.times import parse_time
-from clusterlab.grading.extensions import list_extensions, read_extension_file, update_extensions
-from clusterlab.storage.extensions import Extension, store_extensions
-from clusterlab.storage.grades import (
-    list_unmatched_extensions,
-    load_student_grades,
-    store_penalties,
-)
-from clusterlab.storage.migrations import migrate_results
-from clusterlab.storage.receipts import Receipt
-from clusterlab.storage.student_grade import Status
+from clusterlab.grading.extensions import ExtensionUpdate, read_extension_file, update_extensions
+from clusterlab.migrations.course import migrate_course
+from clusterlab.records.access import edit_records
+from clusterlab.records.attempts import edit_attempts
+from clusterlab.records.grades import load_class_grades, load_student_grades, store_penalties
+from clusterlab.records.student_grade import Status
+from clusterlab.storage.records import Extension, SheetTime, TimeSource
 
 # London's clocks go forward on 28 March 2027.
 POLICY = """
@@ -37,7 +34,7 @@ c.LatePolicy.max_percent = 30
 def open_assignment(tmp_path):
     def open_with_settings(name="kmeans_gmm", settings=POLICY):
         assignment = extract_released_course(tmp_path, settings).get_assignment(name)
-        migrate_results(assignment)
+        migrate_course(assignment.course)
         return assignment
 
     return open_with_settings
@@ -45,7 +42,8 @@ def open_assignment(tmp_path):
 
 def load_grade(assignment, student="sampleright", timestamp=None):
     if timestamp:
-        (assignment.get_directory("submitted", student) / "timestamp.txt").write_text(timestamp)
+        with edit_attempts(assignment) as edit:
+            edit.submissions[student].current.timestamp = timestamp
     return load_student_grades(assignment, [student])[0]
 
 
@@ -87,17 +85,17 @@ def test_penalty_counts_each_day_begun_up_to_cap(open_assignment):
     ("extension", "expected_total"),
     [
         # Two days later is 17:00 in London, which is 16:00 UTC by then.
-        (Extension(days=2), 90),
-        (Extension(days=3), 100),
-        (Extension(until=datetime(2027, 3, 29, 17, tzinfo=UTC)), 100),
-        (Extension(excused=True), 100),
-        (Extension(submitted=datetime(2027, 3, 28, tzinfo=UTC)), 90),
-        (Extension(), 80),
+        (ExtensionUpdate(days=2), 90),
+        (ExtensionUpdate(days=3), 100),
+        (ExtensionUpdate(until=datetime(2027, 3, 29, 17, tzinfo=UTC)), 100),
+        (ExtensionUpdate(excused=True), 100),
+        (ExtensionUpdate(submitted=datetime(2027, 3, 28, tzinfo=UTC)), 90),
+        (ExtensionUpdate(), 80),
     ],
 )
 def test_extension_applies_after_grading(open_assignment, extension, expected_total):
     assignment = open_assignment()
-    store_extensions(assignment, {"SampleRight": extension})
+    update_extensions(assignment, {"SampleRight": extension})
     assert load_grade(assignment, timestamp="2027-03-29 16:30:00 UTC").total == expected_total
 
 
@@ -107,17 +105,35 @@ def test_late_flag_without_time_withholds_total(open_assignment):
     grade = load_grade(assignment, "samplewrong_102")
     assert (grade.status, grade.total) == (Status.ATTENTION, None)
     assert "clusterlab extend gmm_cancer samplewrong_102 --submitted TIME" in grade.reason
-    directory = assignment.get_directory("submitted", "samplewrong_102")
-    replace(Receipt.read(directory), seconds_late=(2 * 24 + 3) * 3600).write(directory)
+    with edit_attempts(assignment) as edit:
+        attempt = edit.submissions["samplewrong_102"].current
+        attempt.sheet_time = SheetTime("", late=True, seconds_late=(2 * 24 + 3) * 3600)
+        attempt.time_source = TimeSource.SHEET
     assert load_grade(assignment, "samplewrong_102").total == 82 - 30
-    store_extensions(assignment, {"102": Extension(days=2)})
+    update_extensions(assignment, {"102": ExtensionUpdate(days=2)})
     assert load_grade(assignment, "samplewrong_102").total == 82 - 10
 
 
 def test_ambiguous_extension_withholds_total(open_assignment):
     assignment = open_assignment("gmm_cancer")
-    store_extensions(assignment, {"101": Extension(days=1), "sampleright_101": Extension(days=2)})
+    with edit_records(assignment.course) as records:
+        stored = records.assignments[assignment.name]
+        stored.extensions["Sample Twin"] = Extension(days=1)
+        for submission in stored.submissions.values():
+            submission.current.receipt = replace(submission.receipt, name="Sample Twin")
     assert "is ambiguous" in load_grade(assignment, "sampleright_101").reason
+    update_extensions(assignment, {"Sample Twin": None})
+    assert load_grade(assignment, "sampleright_101").total == 95
+
+
+def test_edited_timestamp_withholds_total_until_time_is_given(open_assignment):
+    assignment = open_assignment()
+    path = assignment.get_directory("submitted", "sampleright") / "timestamp.txt"
+    path.write_text("2027-03-28 16:00:00 UTC")
+    assert load_grade(assignment).status is Status.ATTENTION
+    update = ExtensionUpdate(submitted=datetime(2027, 3, 28, 16, tzinfo=UTC))
+    update_extensions(assignment, {"sampleright": update})
+    assert load_grade(assignment).total == 90
 
 
 def test_penalty_goes_with_its_setting(open_assignment):
@@ -169,14 +185,34 @@ def test_timestamp_without_zone_is_in_policy_zone(open_assignment):
 def test_extensions_merge_across_aliases_and_clear(open_assignment):
     assignment = open_assignment("gmm_cancer")
     submitted = datetime(2027, 7, 3, tzinfo=UTC)
-    update_extensions(assignment, {"102": Extension(days=1), "nobody": Extension(days=1)})
-    update_extensions(assignment, {"samplewrong_102": Extension(submitted=submitted)})
-    statuses = {status.key: status for status in list_extensions(assignment)}
-    assert statuses["samplewrong_102"].extension == Extension(days=1, submitted=submitted)
-    assert statuses["samplewrong_102"].grade.record.penalty == 10
-    assert list_unmatched_extensions(assignment) == ["nobody"]
+    update_extensions(assignment, dict.fromkeys(["102", "nobody"], ExtensionUpdate(1)), force=True)
+    update_extensions(assignment, {"samplewrong_102": ExtensionUpdate(submitted=submitted)})
+    grade = load_grade(assignment, "samplewrong_102")
+    assert grade.extensions == {"samplewrong_102": Extension(days=1)}
+    assert (grade.attempt.given_time, grade.penalty) == (submitted, 10)
+    assert load_class_grades(assignment).unmatched_keys == ["nobody"]
     update_extensions(assignment, {"102": None, "Nobody": None})
-    assert list_extensions(assignment) == []
+    assert load_class_grades(assignment).records.extensions == {}
+    assert load_grade(assignment, "samplewrong_102").attempt.given_time is None
+
+
+@pytest.mark.parametrize(
+    ("row", "expected", "remark"),
+    [
+        ("0,,no", None, "Revoked"),
+        ("0,,", Extension(excused=True), ""),
+        (",,no", Extension(days=2), ""),
+        (",2027-04-01 12:00 UTC,", Extension(0, datetime(2027, 4, 1, 12, tzinfo=UTC), True), ""),
+        (",,", Extension(days=2, excused=True), "To revoke, write 0 or no"),
+    ],
+)
+def test_corrected_sheet_replaces_values(open_assignment, tmp_path, row, expected, remark):
+    assignment, path = open_assignment(), tmp_path / "extensions.csv"
+    for values in ("2,,yes", row):
+        path.write_text(f"student,days,until,excused\nsampleright,{values}\nsamplelate,1,,\n")
+        remarks = update_extensions(assignment, read_extension_file(path, UTC))
+    assert load_grade(assignment).extensions.get("sampleright") == expected
+    assert len(remarks) == bool(remark) and remark in "".join(remarks)
 
 
 def test_extension_file_is_read(tmp_path):
@@ -184,9 +220,9 @@ def test_extension_file_is_read(tmp_path):
     rows = ["Week 3;;;", "Student;Days;Until;Excused", "a;1,5;;", "", "b;;2027-03-05;", "c;;;Yes"]
     path.write_text("\r\n".join(rows), encoding="utf-16")
     assert read_extension_file(path, UTC) == {
-        "a": Extension(days=1.5),
-        "b": Extension(until=datetime(2027, 3, 5, 23, 59, 59, tzinfo=UTC)),
-        "c": Extension(excused=True),
+        "a": ExtensionUpdate(days=1.5),
+        "b": ExtensionUpdate(until=datetime(2027, 3, 5, 23, 59, 59, tzinfo=UTC)),
+        "c": ExtensionUpdate(excused=True),
     }
 
 

@@ -8,7 +8,7 @@ from support.released_course import extract_released_course
 from support.stored_class import create_sample_assignment
 
 from clusterlab.cli.main import build_parser
-from clusterlab.collection.collector import collect_submissions
+from clusterlab.collection.collector import CollectOptions, collect_submissions
 from clusterlab.core.errors import UsageError
 from clusterlab.core.files import write_atomically
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
@@ -135,7 +135,7 @@ def test_refusal_writes_nothing(old, tmp_path, run_new_term, destination, settin
 def test_changed_item_points_are_reported(old, run_new_term):
     assignment = create_sample_assignment(old)
     write_files(old, ["nbgrader_config.py"])
-    with open_transaction(assignment, write=True) as db:
+    with open_transaction(assignment.course, write=True) as db:
         rubrics.create_tables(db)
         rubrics.write_item_points(db, assignment, "why", (2.5, 1.5))
     assert f"item points of why in {assignment.name} to 2.5, 1.5." in run_new_term()
@@ -152,7 +152,7 @@ def test_copy_with_moved_source_builds_collects_and_grades(old, new, run_new_ter
     build_assignment(assignment, execute_solution=False)
     download = new / "download.zip"
     download.write_bytes(make_zip({"s1.ipynb": (new / "masters/lab/lab.ipynb").read_bytes()}))
-    collect_submissions(assignment, download)
+    collect_submissions(assignment, download, CollectOptions())
     assert {student: grade.total for student, grade in grade_all(assignment).items()} == {"s1": 3}
 
 

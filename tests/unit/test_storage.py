@@ -10,12 +10,12 @@ from helpers import edit_notebook, get_cell, open_course, read_files
 from support.released_course import extract_released_course, read_released_totals
 
 from clusterlab.core.errors import StorageError
+from clusterlab.migrations.course import migrate_course, open_without_changes
+from clusterlab.records.grades import load_student_grades
+from clusterlab.records.student_grade import Status
 from clusterlab.storage.freshness import FreshnessChecker
 from clusterlab.storage.graded_work import store_graded_work
-from clusterlab.storage.grades import load_student_grades
-from clusterlab.storage.migrations import migrate_results
 from clusterlab.storage.results import GradingResult, read_result
-from clusterlab.storage.student_grade import Status
 
 NAME, STUDENT = "kmeans_gmm", "sampleright"
 
@@ -27,7 +27,7 @@ def released(tmp_path):
 
 @pytest.fixture
 def assignment(released):
-    migrate_results(released)
+    migrate_course(released.course)
     return released
 
 
@@ -64,9 +64,10 @@ def append_text(path, text):
         file.write(text)
 
 
-def test_loading_grades_writes_nothing(released):
+def test_course_can_be_read_without_changes(released):
     before = read_files(released.course.root)
-    assert load_totals(released) == read_released_totals(NAME)
+    with open_without_changes(released.course) as course:
+        assert load_totals(course.get_assignment(NAME)) == read_released_totals(NAME)
     assert read_files(released.course.root) == before
 
 
@@ -105,7 +106,7 @@ def test_lost_result_does_not_detach_mark(assignment, content, answer, expected_
 def test_mark_is_withheld_when_released_result_is_lost(released):
     original = get_result(released)
     (released.get_directory("autograded", STUDENT) / "result.json").unlink()
-    migrate_results(released)
+    migrate_course(released.course)
     grade = regrade(released, original, "Another answer.", attempt="second")
     assert (grade.total, grade.archived_marks["comparison"].manual_score) == (None, 9)
 
@@ -121,7 +122,7 @@ def test_mark_survives_grader_fault(assignment, attempt):
 def test_marks_survive_update_of_checkout(released):
     original = get_result(released)
     append_text(released.course.root / "labkit" / "scenes.py", "# Updated by git.\n")
-    migrate_results(released)
+    migrate_course(released.course)
     assert regrade(released, original, "The answer, read differently.").total == 100
 
 
@@ -161,7 +162,7 @@ def test_relevant_change_is_named(assignment, name, text, expected):
     append_text(assignment.course.root / name, text)
     grade = load_grade(assignment)
     assert (grade.total, grade.status) == (None, Status.UNGRADED)
-    assert grade.reason == f"changed since grading: {expected}: run clusterlab grade"
+    assert grade.reason == f"changed since grading: {expected}: run clusterlab grade {NAME}"
 
 
 @pytest.mark.parametrize(
@@ -179,15 +180,42 @@ def test_only_graded_code_invalidates_total(assignment, cell_id, old, new, expec
         cell = get_cell(master, cell_id)
         assert old in cell["source"]
         cell["source"] = cell["source"].replace(old, new)
-    reason = f"changed since grading: {expected}: run clusterlab grade" if expected else ""
+    reason = f"changed since grading: {expected}: run clusterlab grade {NAME}" if expected else ""
     assert load_grade(assignment).reason == reason
 
 
-def test_corrupt_receipt_withholds_total(assignment):
-    (assignment.get_directory("submitted", STUDENT) / "receipt.json").write_text('{"late": ')
-    grade = load_grade(assignment)
+def test_receipt_that_was_corrupt_before_migration_withholds_total(released):
+    (released.get_directory("submitted", STUDENT) / "receipt.json").write_text('{"late": ')
+    grade = load_grade(released)
     assert (grade.status, grade.total) == (Status.ATTENTION, None)
-    assert "receipt.json is corrupt" in grade.reason
+    assert "collect the download again" in grade.reason
+
+
+@pytest.mark.parametrize("content", [None, "{"])
+def test_lost_records_are_reported(assignment, content):
+    path = assignment.course.root / "records" / "course.json"
+    path.unlink() if content is None else path.write_text(content)
+    with pytest.raises(StorageError, match="(?i)course.json is .*restore it from a backup"):
+        load_grade(assignment)
+
+
+def test_restored_gradebook_gives_no_mark_to_new_answer(assignment):
+    original, path = get_result(assignment), assignment.course.gradebook_path
+    backup = path.read_bytes()
+    regrade(assignment, original, "Another answer.", attempt="second")
+    path.write_bytes(backup)
+    assert load_grade(assignment).status is Status.UNGRADED
+    assert regrade(assignment, original, "Another answer.").status is Status.TO_MARK
+
+
+@pytest.mark.parametrize("answer", ["See answer.txt.", ""])
+def test_mark_belongs_to_additions_too(assignment, answer):
+    result = get_result(assignment)
+    result.additions = ["The file's first version."]
+    assert regrade(assignment, result, answer).total == 100
+    assert regrade(assignment, result, answer, attempt="another file changed").total == 100
+    result.additions = ["The file's second version."]
+    assert regrade(assignment, result, answer, attempt="third").status is Status.TO_MARK
 
 
 def test_newer_format_is_refused(assignment):

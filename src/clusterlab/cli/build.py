@@ -2,11 +2,10 @@
 
 from argparse import Namespace
 
-from clusterlab.cli.common import Commands, Lines, add_command, load_course
+from clusterlab.cli.common import Commands, Lines, add_command, conclude_course, load_course
 from clusterlab.core.errors import BuildError
 from clusterlab.core.formatting import format_count, format_points
 lazy from clusterlab.building.audit import AuditReport
-lazy from clusterlab.core.course import Assignment
 lazy from clusterlab.nbgrader_adapter.pipelines import audit_assignment, build_assignment
 
 
@@ -20,27 +19,26 @@ def add_commands(commands: Commands) -> None:
         command.add_argument("assignment", metavar="ASSIGNMENT", nargs="?", help="default: all")
 
 
-def select_assignments(name: str | None) -> list[Assignment]:
-    course = load_course()
-    return [course.get_assignment(name)] if name else course.list_assignments()
-
-
 def run_build(options: Namespace) -> Lines:
-    for assignment in select_assignments(options.assignment):
+    assignments = load_course().select_assignments(options.assignment)
+    for assignment in assignments:
         report = build_assignment(assignment)
         points, handouts = format_points(assignment.master.points), map(str, report.handouts)
         yield f"Built {assignment.name} ({points} points). Hand out {' or '.join(handouts)}"
         yield from report.list_notes()
+    yield from conclude_course(assignments)
 
 
 def run_audit(options: Namespace) -> Lines:
     fault_count = 0
-    for assignment in select_assignments(options.assignment):
+    assignments = load_course().select_assignments(options.assignment)
+    for assignment in assignments:
         report = audit_assignment(assignment, mutate=not options.no_mutants)
         yield from format_audit(assignment.name, report)
         fault_count += len(report.list_faults())
     if fault_count:
         raise BuildError(f"The audit found {format_count(fault_count, 'fault')}.")
+    yield from conclude_course(assignments)
 
 
 def format_audit(name: str, report: AuditReport) -> Lines:

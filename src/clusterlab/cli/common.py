@@ -5,10 +5,15 @@ import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from clusterlab.core.errors import UsageError
+from clusterlab.core.errors import CourseError, UsageError
 lazy from clusterlab.core.course import Assignment, Course
+lazy from clusterlab.records.access import load_records
+lazy from clusterlab.records.class_list import ClassList
+lazy from clusterlab.records.grades import ClassGrades, load_class_grades
+lazy from clusterlab.reporting.outdated import remove_outdated_files
+lazy from clusterlab.reporting.summary import format_removal
 lazy from clusterlab.scaffold.manifest import is_outdated
-lazy from clusterlab.storage.grades import list_unmatched_extensions
+lazy from clusterlab.status import AssignmentStatus
 
 type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 type Lines = Iterable[str]
@@ -45,6 +50,27 @@ def load_submitted_assignment(name: str) -> Assignment:
     assignment = load_assignment(name)
     if not assignment.list_students():
         raise UsageError(f"Nothing has been handed in. Run 'clusterlab collect {name} PATH' first.")
-    for key in list_unmatched_extensions(assignment):
-        logger.warning("the extension for %r matches no student. Check its spelling.", key)
     return assignment
+
+
+def resolve_submitters(assignment: Assignment, names: Iterable[str]) -> list[str]:
+    """The directory in submitted/ of each student whom the user named."""
+    class_list = ClassList(assignment, load_records(assignment.course))
+    return [class_list.resolve_submitter(name) for name in names]
+
+
+def conclude(grades: ClassGrades) -> Lines:
+    """How a command ends: it deletes what the grades now contradict, and gives the next step."""
+    for key in grades.unmatched_keys:
+        logger.warning("the extension for %r matches no student. Check its spelling.", key)
+    yield from format_removal(remove_outdated_files(grades))
+    yield AssignmentStatus(grades).format_next_step()
+
+
+def conclude_course(assignments: Iterable[Assignment]) -> Lines:
+    """For a command on several assignments, whose own work is done whatever their state."""
+    for assignment in assignments:
+        try:
+            yield from conclude(load_class_grades(assignment))
+        except CourseError as error:
+            yield f"Next: correct {assignment.name}. {error}"

@@ -4,7 +4,7 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from clusterlab.cli.common import Commands, Lines, add_command, load_course
+from clusterlab.cli.common import Commands, Lines, add_command, conclude_course, load_course
 from clusterlab.core.formatting import format_count
 lazy from clusterlab.core.course import Course
 lazy from clusterlab.demo import create_demo_course, grade_sample_class
@@ -33,7 +33,8 @@ def add_commands(commands: Commands) -> None:
 
 def run_init(options: Namespace) -> Lines:
     create_course(options.directory)
-    yield f"Made a course in {options.directory}. In it, run 'clusterlab build'."
+    yield f"Made a course in {options.directory}."
+    yield f"Next: cd {shlex.quote(options.directory.as_posix())} && clusterlab build"
 
 
 def run_upgrade(options: Namespace) -> Lines:
@@ -57,9 +58,11 @@ def run_upgrade(options: Namespace) -> Lines:
             f"'clusterlab upgrade --replace {' '.join(built)}'."
         )
     if written := sum(change.action not in KEEP_ACTIONS for change in changes):
-        yield f"Updated {format_count(written, 'file')}. Run 'clusterlab build' for new handouts."
+        yield f"Updated {format_count(written, 'file')}."
+        yield "Next: clusterlab build"
     else:
         yield "Nothing else needs an update." if changes else "The course is up to date."
+        yield from conclude_course(Course.find(Path.cwd()).list_assignments())
 
 
 def run_new_term(options: Namespace) -> Lines:
@@ -73,10 +76,11 @@ def run_new_term(options: Namespace) -> Lines:
 def run_demo(options: Namespace) -> Lines:
     course, reports = create_demo_course(load_course()), []
     for assignment in course.list_assignments():
-        yield f"Building {assignment.name} and grading a sample class...\n"
+        yield f"Building {assignment.name} and grading a sample class..."
         summary, report = grade_sample_class(assignment)
         reports.append(report)
-        yield from [*summary, ""]
+        yield from ["", *summary, ""]
     yield f"Graded notebooks: {course.get_directory('autograded')}"
     yield f"Feedback pages:   {course.get_directory('feedback')}"
     yield from (f"Class report:     {report}" for report in reports)
+    yield f"Next: cd {shlex.quote(str(course.root))} && clusterlab status"

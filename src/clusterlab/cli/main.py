@@ -7,10 +7,11 @@ import os
 import sys
 
 from clusterlab import __version__
-from clusterlab.cli import build, course, extend, grade, lms, mark, report
+from clusterlab.cli import build, collect, course, export, extend, grade, mark, report, status
 from clusterlab.core.errors import CourseError
+from clusterlab.core.formatting import escape_for_terminal
 
-COMMAND_MODULES = (course, build, lms, grade, mark, extend, report)
+COMMAND_MODULES = (course, status, build, collect, grade, mark, extend, report, export)
 VERBOSE_HELP = "log each step, and whole tracebacks"
 logger = logging.getLogger("clusterlab")
 
@@ -44,7 +45,7 @@ def main() -> None:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         for line in options.run(options):
-            print(line, flush=True)
+            print(escape_for_terminal(line), flush=True)
     except KeyboardInterrupt:
         logger.error("stopped. Run the same command again to finish.")
         sys.exit(130)

@@ -12,15 +12,19 @@ from clusterlab.cli.common import (
     Commands,
     Lines,
     add_command,
+    conclude,
     load_submitted_assignment,
     parse_positive_integer,
+    resolve_submitters,
 )
 from clusterlab.core.errors import UsageError
 from clusterlab.core.formatting import format_count, format_points
+lazy from clusterlab.core.course import Course
 lazy from clusterlab.marking.messages import Change, Mark, SaveResult
 lazy from clusterlab.marking.server import MarkingServer
 lazy from clusterlab.marking.session import MarkingSession, start_session
 lazy from clusterlab.marking.shares import ShareRequest, import_marks, read_marks_file, write_shares
+lazy from clusterlab.records.grades import load_class_grades
 
 MAX_QUOTED_COMMENT_LENGTH = 60
 
@@ -62,10 +66,14 @@ def run_mark(options: Namespace) -> Lines:
         raise UsageError("--by, --question, --student, --include-marked and --names need --share.")
     session = start_session(load_submitted_assignment(options.assignment))
     if options.share:
-        return run_share(session, options)
-    if options.import_paths:
-        return run_import(session, options.import_paths)
-    return run_server(session, options)
+        yield from run_share(session, options)
+    elif options.import_paths:
+        yield from run_import(session, options.import_paths)
+    else:
+        yield from run_server(session, options)
+    # The settings and the master may have changed while the page was open.
+    course = Course.find(session.assignment.course.root)
+    yield from conclude(load_class_grades(course.get_assignment(session.assignment.name)))
 
 
 def run_server(session: MarkingSession, options: Namespace) -> Lines:
@@ -90,14 +98,13 @@ def run_share(session: MarkingSession, options: Namespace) -> Lines:
         options.share,
         options.by == "question",
         options.question or (),
-        options.student or (),
+        resolve_submitters(session.assignment, options.student or ()),
         options.include_marked,
         options.names,
     )
     for share in write_shares(session, request):
         yield f"Wrote {share.path} ({format_count(share.answer_count, 'answer')})"
-    yield "A share holds model answers: send it to its marker only. When its marks come back, run"
-    yield f"  clusterlab mark {session.assignment.name} --import FILE"
+    yield "A share holds model answers: send it to its marker only. Import the file that it saves."
 
 
 def run_import(session: MarkingSession, paths: list[Path]) -> Lines:

@@ -6,88 +6,146 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
-from clusterlab.collection.attempt import ESCAPE_REFUSAL, Attempt
+from clusterlab.collection.attempt_files import ESCAPE_REFUSAL, AttemptFiles
+from clusterlab.collection.history import DownloadAge, Outcome
 from clusterlab.collection.ownership import find_separate_works
-from clusterlab.collection.sheet_times import store_sheet_times
-from clusterlab.collection.student_ids import Identity, assign_student_ids, get_identity
-from clusterlab.collection.submission_store import (
-    Outcome,
-    SubmissionStore,
-    TimeZones,
-    get_staging_directory,
-)
-from clusterlab.core.archive import ArchiveMember, list_directory_members, open_download
+from clusterlab.collection.student_ids import DirectoryNames, Identity, get_identity
+from clusterlab.collection.upload_store import UploadStore, get_staging_directory
+from clusterlab.core.archive import NOTEBOOK_NAME_PATTERN, ArchiveMember, open_download
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
 from clusterlab.core.files import remove_tree
 from clusterlab.core.late_policy import load_late_policy
-from clusterlab.core.master import Master
 from clusterlab.core.settings import MEGABYTE
-from clusterlab.lms.adapter import Adapter, Download, Upload
+from clusterlab.lms.adapter import Download, Upload
+from clusterlab.lms.grade_sheet import GradeSheet
 from clusterlab.lms.registry import ADAPTERS, parse_download, read_grade_sheet
-from clusterlab.lms.sheet_types import SheetTime
-from clusterlab.storage.penalties import load_deadline
+from clusterlab.records.attempts import AttemptEdit, edit_attempts
+from clusterlab.records.class_list import ClassList
+from clusterlab.records.lateness import load_deadline
+from clusterlab.records.roster import remember_students
+from clusterlab.records.sheet_times import SheetReading, record_sheet_times
+from clusterlab.storage.receipts import EMAIL_SOURCE, Receipt
+from clusterlab.storage.records import SheetTime
 
 MAX_THREADS = 8
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class CollectOptions:
+    sheet_path: Path | None = None
+    zone: tzinfo | None = None
+    max_megabytes: int = 2000
+    encoding: str | None = None
+    # Whose e-mailed work the download is, and when it was sent.
+    student: str | None = None
+    submitted: datetime | None = None
+
+
 @dataclass
 class CollectionReport:
-    # None if only a sheet was given.
-    adapter: Adapter | None = None
+    # Where the work came from. Empty if only a sheet was given.
+    source: str = ""
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     # Why each file or directory of the download was left out.
     skipped: dict[str, str] = field(default_factory=dict)
     without_notebook: list[str] = field(default_factory=list)
-    # Directories that release 1.0 made for a student who has another.
+    # Further directories of a student who has another.
     duplicates: list[str] = field(default_factory=list)
     sheet_times: dict[str, SheetTime | None] = field(default_factory=dict)
+    uncollected: list[str] = field(default_factory=list)
     has_zoneless_times: bool = False
     notices: list[str] = field(default_factory=list)
 
 
 def collect_submissions(
-    assignment: Assignment,
-    download_path: Path | None,
-    *,
-    sheet_path: Path | None = None,
-    zone: tzinfo | None = None,
-    max_megabytes: int = 2000,
-    encoding: str | None = None,
+    assignment: Assignment, download_path: Path | None, options: CollectOptions
 ) -> CollectionReport:
-    """Fill submitted/ from a download, then store the times that a grade sheet gives."""
-    report, zones = CollectionReport(), TimeZones(zone, load_late_policy(assignment).zone)
-    sheet = read_grade_sheet(sheet_path) if sheet_path else None
-    if sheet:
-        times = [time for row in sheet.student_rows if (time := sheet.read_time([row]))]
-        if not times:
-            raise UsageError(f"{sheet_path} has no times of submission. Moodle's worksheet has.")
-        if not zones.zone and any(time.time for time in times):
-            _refuse_zoneless_times(assignment)
-            report.has_zoneless_times = True
-    if download_path:
-        submitted, resolved = assignment.course.get_directory("submitted"), download_path.resolve()
-        if submitted.resolve().is_relative_to(resolved) or resolved.is_relative_to(
-            submitted.resolve()
-        ):
-            raise UsageError(f"{download_path} overlaps submitted/. Give the download itself.")
-        with open_download(download_path, encoding) as members:
-            if (size := sum(member.size for member in members)) > max_megabytes * MEGABYTE:
+    """Record a download's uploads and a grade sheet's times, and then fill submitted/."""
+    report, zone = CollectionReport(), options.zone or load_late_policy(assignment).zone
+    sheet = (
+        _read_sheet(assignment, options.sheet_path, zone, report) if options.sheet_path else None
+    )
+    with assignment.course.lock(), edit_attempts(assignment) as edit:
+        downloaded_again = set[str]()
+        if sheet:
+            remember_students(edit.records, sheet)
+        if download_path:
+            downloaded_again = _collect_download(assignment, download_path, options, edit, report)
+        if sheet:
+            reading = SheetReading(zone, bool(options.zone), True, downloaded_again)
+            report.sheet_times = record_sheet_times(assignment, edit.records, sheet, reading)
+            class_list = ClassList(assignment, edit.records)
+            if not any(report.sheet_times.values()) and not download_path:
                 raise UsageError(
-                    f"{download_path} unpacks to {size / MEGABYTE:.1f} MB, over the limit of "
-                    f"{max_megabytes} MB. If that is expected, raise --max-megabytes."
+                    f"No row of {options.sheet_path} with a time matches a submission. "
+                    f"{sheet.no_match_advice}"
                 )
-            uploads = _list_uploads(assignment, download_path, members, report)
-            _store_uploads(assignment, uploads, zones, report)
-    if sheet:
-        report.sheet_times = store_sheet_times(assignment, sheet, zones)
-    elif report.adapter and report.adapter.time_advice and load_deadline(assignment):
-        report.notices.append(report.adapter.time_advice)
+            rows = sorted(class_list.students)
+            report.uncollected = [
+                row for row in rows if class_list.get_submission(row).has_uncollected_upload
+            ]
+    for student in report.outcomes if download_path else ():
+        directory = assignment.get_directory("submitted", student)
+        if directory.is_dir() and not any(map(_is_notebook, directory.rglob("*"))):
+            report.without_notebook.append(student)
     return report
+
+
+def _is_notebook(path: Path) -> bool:
+    return bool(NOTEBOOK_NAME_PATTERN.search(path.name))
+
+
+def _read_sheet(
+    assignment: Assignment, path: Path, zone: tzinfo | None, report: CollectionReport
+) -> GradeSheet:
+    sheet = read_grade_sheet(path)
+    times = [time for row in sheet.student_rows if (time := sheet.read_time([row]))]
+    if not times:
+        raise UsageError(f"{path} has no times of submission. Moodle's worksheet has.")
+    if not zone and any(time.time for time in times):
+        _refuse_zoneless_times(assignment)
+        report.has_zoneless_times = True
+    return sheet
+
+
+def _collect_download(
+    assignment: Assignment,
+    path: Path,
+    options: CollectOptions,
+    edit: AttemptEdit,
+    report: CollectionReport,
+) -> set[str]:
+    """Returns the students whose unchanged upload is in a newer download than before."""
+    submitted, resolved = assignment.course.get_directory("submitted").resolve(), path.resolve()
+    if submitted.is_relative_to(resolved) or resolved.is_relative_to(submitted):
+        raise UsageError(f"{path} overlaps submitted/. Give the download itself.")
+    with open_download(path, options.encoding, unpack=not options.student) as members:
+        if (size := sum(member.size for member in members)) > options.max_megabytes * MEGABYTE:
+            raise UsageError(
+                f"{path} unpacks to {size / MEGABYTE:.1f} MB, over the limit of "
+                f"{options.max_megabytes} MB. If that is expected, raise --max-megabytes."
+            )
+        now, names = datetime.now(UTC), DirectoryNames(assignment, edit.records)
+        stored = edit.records.get_assignment(assignment.name)
+        if options.student:
+            store = UploadStore(assignment, stored, DownloadAge(now), options.zone)
+            uploads = _list_emailed_uploads(names, options.student, members, report)
+        else:
+            by_identity = _list_uploads(assignment, path, members, report, options)
+            modified_at = min(now, datetime.fromtimestamp(path.stat().st_mtime, UTC))
+            age = DownloadAge(modified_at, max(files[0].order for files in by_identity.values()))
+            store = UploadStore(assignment, stored, age, options.zone)
+            uploads = _assign_directories(names, store, by_identity, report)
+        _store_uploads(assignment, uploads, store, report)
+    edit.students.update(report.outcomes)
+    for student in report.outcomes if options.submitted else ():
+        edit.submissions[student].attempts[-1].given_time = options.submitted
+    return store.downloaded_again
 
 
 def _refuse_zoneless_times(assignment: Assignment) -> None:
@@ -99,7 +157,11 @@ def _refuse_zoneless_times(assignment: Assignment) -> None:
 
 
 def _list_uploads(
-    assignment: Assignment, path: Path, members: list[ArchiveMember], report: CollectionReport
+    assignment: Assignment,
+    path: Path,
+    members: list[ArchiveMember],
+    report: CollectionReport,
+    options: CollectOptions,
 ) -> dict[Identity, list[Upload]]:
     """Each submitter's files, the latest first."""
     download = Download([m for m in members if not m.escapes], assignment.name, path.stem)
@@ -120,58 +182,71 @@ def _list_uploads(
             f"{', '.join(sorted(known.title for known in ADAPTERS))}, or a directory with a "
             "notebook or a subdirectory for each student."
         )
-    report.adapter, report.notices = adapter, adapter.list_download_notices(uploads)
+    report.source, report.notices = adapter.title, adapter.list_download_notices(uploads)
+    if adapter.time_advice and not options.sheet_path and load_deadline(assignment):
+        report.notices.append(adapter.time_advice)
     uploads_by_identity = defaultdict(list)
     for upload in sorted(uploads, key=lambda upload: -upload.order):
         uploads_by_identity[get_identity(upload.receipt)].append(upload)
     return uploads_by_identity
 
 
+def _list_emailed_uploads(
+    names: DirectoryNames, who: str, members: list[ArchiveMember], report: CollectionReport
+) -> dict[str, list[Upload]]:
+    if not members:
+        raise UsageError("The directory is empty, so nothing was collected.")
+    directory = row_id = names.class_list.resolve(who)
+    if row_id not in names.class_list.submitters:
+        directory = names.choose_name(row_id)
+    student, report.source = names.class_list.students[row_id], f"e-mail, as {directory}"
+    receipt = Receipt(student.name, EMAIL_SOURCE, aliases=(student.id, *student.aliases))
+    return {directory: [Upload(member, receipt, member.path) for member in members]}
+
+
+def _assign_directories(
+    names: DirectoryNames,
+    store: UploadStore,
+    uploads: dict[Identity, list[Upload]],
+    report: CollectionReport,
+) -> dict[str, list[Upload]]:
+    former_names = {identity: store.misread.find_students(u) for identity, u in uploads.items()}
+    receipts = {identity: files[0].receipt for identity, files in uploads.items()}
+    directories = names.assign_names(receipts, former_names)
+    report.duplicates = sorted(set().union(*former_names.values()) - set(directories.values()))
+    return {directory: uploads[identity] for identity, directory in directories.items()}
+
+
 def _store_uploads(
     assignment: Assignment,
-    uploads: dict[Identity, list[Upload]],
-    zones: TimeZones,
+    uploads: dict[str, list[Upload]],
+    store: UploadStore,
     report: CollectionReport,
 ) -> None:
-    student_ids = assign_student_ids(
-        assignment, uploads, lambda i: Attempt(_split_attempts(uploads[i])[0], {}).label
-    )
-    report.duplicates, ids = student_ids.duplicates, student_ids.ids
-    for identity in uploads.keys() - ids.keys():
-        report.skipped[uploads[identity][0].member.path] = (
-            f"its student may be {' or '.join(student_ids.unidentified)}, whose receipt.json is "
-            "corrupt. Restore that file or, if they are different people, delete it"
-        )
-    zoneless = [s for i, s in ids.items() if (time := uploads[i][0].time) and not time.tzinfo]
-    if zoneless and not zones.zone:
+    zoneless = [s for s, files in uploads.items() if (time := files[0].time) and not time.tzinfo]
+    if zoneless and not store.zone:
         if set(zoneless) - set(assignment.list_students()):
             _refuse_zoneless_times(assignment)
         report.has_zoneless_times = True
-    release_sources = _load_release_sources(assignment)
 
-    def store_student(identity: Identity) -> None:
-        student, (latest, *earlier) = ids[identity], _split_attempts(uploads[identity])
-        store = SubmissionStore(assignment, student, zones, release_sources)
-        attempt = Attempt(latest, report.skipped)
+    def store_student(student: str) -> None:
+        latest, *earlier = _split_attempts(uploads[student])
+        files, sources = AttemptFiles(latest, report.skipped), store.release_sources
         if not latest[0].is_owner_certain and (
-            works := find_separate_works(attempt.files, student, assignment.name, release_sources)
+            works := find_separate_works(files.files, student, assignment.name, sources)
         ):
             report.skipped[student] = (
                 f"it may hold several people's work ({', '.join(works[:3])}). Collect a class's "
                 f"directory by itself, or one student's notebook as {student}.ipynb"
             )
             return
-        report.outcomes[student] = store.add_attempt(attempt)
-        for files in earlier:
-            store.archive_attempt(Attempt(files, report.skipped))
-        if not any(upload.member.is_notebook for upload in latest):
-            members = list_directory_members(store.directory, store.directory)
-            report.without_notebook += [student] * (not any(m.is_notebook for m in members))
+        report.outcomes[student] = store.store_latest(student, files)
+        for older in earlier:
+            store.store_earlier(student, AttemptFiles(older, report.skipped))
 
-    remove_tree(get_staging_directory(assignment))
     # Inflating, hashing and writing all release the GIL.
     with ThreadPoolExecutor(min(os.process_cpu_count() or 1, MAX_THREADS)) as executor:
-        list(executor.map(store_student, ids))
+        list(executor.map(store_student, uploads))
     remove_tree(get_staging_directory(assignment))
 
 
@@ -180,9 +255,3 @@ def _split_attempts(uploads: Sequence[Upload]) -> list[list[Upload]]:
     for upload in uploads:
         attempts[upload.time, upload.receipt.late].append(upload)
     return list(attempts.values())
-
-
-def _load_release_sources(assignment: Assignment) -> list[str]:
-    """The cells that students received, which show where a Colab script's cells end."""
-    paths = sorted(assignment.get_directory("release").glob("*.ipynb"))
-    return [cell.source for path in paths[:1] for cell in Master.read(path).cells]

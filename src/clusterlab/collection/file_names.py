@@ -12,7 +12,7 @@ RENAMED_PREFIX = "student-"
 
 
 def sanitize_path(path: str) -> str:
-    """An attempt's label depends on the result, so it must stay as release 1.0 made it."""
+    """Stored attempts' digests depend on the result, so it must not change."""
     return "/".join(map(_sanitize_name, filter(None, path.split("/"))))
 
 

@@ -2,19 +2,14 @@
 
 import hashlib
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 
 from clusterlab.collection.file_names import avoid_device_names, fold_case
-from clusterlab.collection.submission_store import get_attempts_directory, read_attempt_label
 from clusterlab.core.course import Assignment
-from clusterlab.lms.adapter import Upload
-from clusterlab.lms.registry import DEFAULT_ADAPTER, get_adapter
+from clusterlab.lms.registry import get_adapter
+from clusterlab.records.class_list import ClassList
 from clusterlab.storage.receipts import Receipt
-from clusterlab.storage.schemas import CorruptFileError
+from clusterlab.storage.records import Records
 
 MAX_ID_LENGTH = 60
 type Identity = tuple[str, str]
@@ -29,114 +24,92 @@ def get_identity(receipt: Receipt) -> Identity:
     return receipt.lms, get_label(receipt) if receipt.alternative_id else receipt.lms_id
 
 
-@dataclass
-class StudentIds:
-    ids: dict[Identity, str] = field(default_factory=dict)
-    # The students whose corrupt receipt nothing in the download explains. While there is one,
-    # a submitter who seems new may be that student, and gets no id.
-    unidentified: list[str] = field(default_factory=list)
-    # Further directories that release 1.0 made for a submitter in `ids`.
-    duplicates: list[str] = field(default_factory=list)
+class DirectoryNames:
+    """The names that are in use, and whose they are."""
 
+    def __init__(self, assignment: Assignment, records: Records) -> None:
+        self.class_list = ClassList(assignment, records)
+        self._by_identity: dict[Identity, str] = {}
+        # Only in this assignment.
+        self._by_label: dict[Identity, str] = {}
+        names = [p.parent.name for p in assignment.course.get_directory("submitted").glob("*/*/")]
+        for assignment_name, stored in records.assignments.items():
+            for name, submission in stored.submissions.items():
+                for receipt in (a.receipt for a in submission.attempts if a.receipt.lms_id):
+                    names.append(name)
+                    if assignment_name == assignment.name:
+                        self._by_identity[get_identity(receipt)] = name
+                        label = get_label(receipt)
+                        # The second is the label under the file name's other reading.
+                        for key in (label, f"{label}_{receipt.alternative_id}"):
+                            self._by_label[receipt.lms, key] = name
+                    elif receipt.is_id_stable:
+                        self._by_identity.setdefault(get_identity(receipt), name)
+        self._by_folded_name = {fold_case(name): name for name in names}
 
-class StoredStudents:
-    """What submitted/ already says about who is who."""
+    def assign_names(
+        self, receipts: Mapping[Identity, Receipt], former_names: Mapping[Identity, Sequence[str]]
+    ) -> dict[Identity, str]:
+        """A name for each submitter. The stronger evidence of all of them is used first."""
+        labels = {identity: get_label(receipt) for identity, receipt in receipts.items()}
+        names: dict[Identity, str] = {}
+        used_names = set[str]()
 
-    def __init__(self, assignment: Assignment) -> None:
-        self.by_identity: dict[Identity, str] = {}
-        # The next three cover only this assignment.
-        self.by_label: dict[Identity, str] = {}
-        self.by_former_label: dict[str, str] = {}
-        self.corrupt: dict[str, Path] = {}
-        self.by_folded_name: dict[str, str] = {}
-        # The students whom a receipt of this assignment ties to an LMS.
-        self.with_lms_id: set[str] = set()
-        for directory in sorted(assignment.course.get_directory("submitted").glob("*/*/")):
-            student, is_current = directory.parent.name, directory.name == assignment.name
-            self.by_folded_name[fold_case(student)] = student
-            try:
-                self._add_receipt(Receipt.read(directory), student, is_current)
-            except CorruptFileError:
-                if is_current:
-                    self.corrupt[student] = directory
-                    for earlier in get_attempts_directory(assignment, student).glob("*/"):
-                        with suppress(CorruptFileError):
-                            self._add_receipt(Receipt.read(earlier), student, is_current)
+        def claim_first(identity: Identity, candidates: Iterable[str | None]) -> None:
+            for name in filter(None, candidates):
+                if identity not in names and fold_case(name) not in used_names:
+                    names[identity] = name
+                    used_names.add(fold_case(name))
 
-    def _add_receipt(self, receipt: Receipt, student: str, is_current: bool) -> None:
-        if not receipt.lms:
-            return
-        if is_current:
-            self.by_identity[get_identity(receipt)] = student
-            self.by_label[receipt.lms, get_label(receipt)] = student
-            is_plain = receipt.lms == DEFAULT_ADAPTER.name
-            if is_plain or receipt.aliases is None or receipt.alternative_id:
-                self.by_former_label[get_label(receipt)] = student
-            if not is_plain:
-                self.with_lms_id.add(student)
-        elif receipt.stable_id:
-            self.by_identity.setdefault(get_identity(receipt), student)
+        # A label that needs no change has the first claim to its own spelling.
+        identities = sorted(labels, key=lambda i: (_sanitize_label(labels[i]) != labels[i], i))
+        for identity in identities:
+            if identity in self._by_identity:
+                claim_first(identity, [self._find_row(receipts[identity], labels[identity])])
+            claim_first(identity, [self._by_identity.get(identity)])
+        for identity in identities:
+            # The same name and id, where only one of the two receipts has an alternative id.
+            if receipts[identity].lms_id in labels[identity]:
+                claim_first(identity, [self._by_label.get((identity[0], labels[identity]))])
+            claim_first(identity, former_names[identity])
+        for identity in identities:
+            receipt, label = receipts[identity], labels[identity]
+            claim_first(identity, self._list_own_names(receipt, label))
+            claim_first(identity, [self._find_row(receipt, label)])
+        for identity in identities:
+            claim_first(identity, self._list_free_names(labels[identity], identity))
+        return names
 
+    def choose_name(self, student_id: str) -> str:
+        """For a student of the class list who has no directory in this assignment."""
+        if self._by_folded_name.get(fold_case(student_id)) == student_id:
+            return student_id
+        return self._list_free_names(student_id, ("", student_id))[0]
 
-def assign_student_ids(
-    assignment: Assignment,
-    uploads: Mapping[Identity, list[Upload]],
-    compute_attempt_label: Callable[[Identity], str],
-) -> StudentIds:
-    """`uploads` holds each submitter's files, the latest first."""
-    stored, result = StoredStudents(assignment), StudentIds()
-    labels = {identity: get_label(files[0].receipt) for identity, files in uploads.items()}
-    ids, used_names = result.ids, set[str]()
+    def _find_row(self, receipt: Receipt, label: str) -> str | None:
+        """The directory of the same student's work, if one of the two came by e-mail."""
+        submitter = self.class_list.submitters.get(self.class_list.identify(receipt, label) or "")
+        if submitter and not (submitter.receipt.is_from_lms and receipt.is_from_lms):
+            return submitter.id
+        return None
 
-    def claim_first(identity: Identity, students: Iterable[str | None]) -> None:
-        for student in filter(None, students):
-            if identity not in ids and fold_case(student) not in used_names:
-                ids[identity] = student
-                used_names.add(fold_case(student))
+    def _list_own_names(self, receipt: Receipt, label: str) -> list[str]:
+        """The names in use whose spelling alone shows that they are this submitter's."""
+        name = _sanitize_label(label)
+        names, owner = (
+            [_add_suffix(name, get_identity(receipt))],
+            self.class_list.submitters.get(name),
+        )
+        # A notebook that came by e-mail may be named after the student's directory.
+        may_share = not (receipt.is_from_lms and owner and owner.receipt.is_from_lms)
+        if may_share and (name == label or name.endswith(f"_{get_identity(receipt)[1]}")):
+            names.append(name)
+        return [name for name in names if self._by_folded_name.get(fold_case(name)) == name]
 
-    # A label that needs no change has the first claim to its own spelling.
-    identities = sorted(labels, key=lambda i: (_sanitize_label(labels[i]) != labels[i], i))
-    for identity in identities:
-        claim_first(identity, [stored.by_identity.get(identity)])
-    for identity in identities:
-        # The same name and id, where only one of the two receipts has an alternative id.
-        if uploads[identity][0].receipt.lms_id in labels[identity]:
-            claim_first(identity, [stored.by_label.get((identity[0], labels[identity]))])
-    for identity in identities:
-        former = [stored.by_former_label.get(upload.former_label) for upload in uploads[identity]]
-        claim_first(identity, former)
-        result.duplicates += sorted({s for s in former if s and fold_case(s) not in used_names})
-    for identity in identities:
-        claim_first(identity, _list_own_directories(identity, labels[identity], stored))
-    identified = {*stored.by_identity.values(), *ids.values()}
-    if unidentified := {s: path for s, path in stored.corrupt.items() if s not in identified}:
-        identities_by_attempt = defaultdict(list)
-        for identity in uploads.keys() - ids.keys():
-            identities_by_attempt[compute_attempt_label(identity)].append(identity)
-        for student, directory in unidentified.items():
-            label, order = read_attempt_label(directory)
-            # Two students can hand in the same file, so content alone is not enough.
-            match identities_by_attempt[label]:
-                case [identity] if order or student.endswith(_sanitize_label(identity[1])):
-                    claim_first(identity, [student])
-        result.unidentified = [s for s in unidentified if fold_case(s) not in used_names]
-    for identity in [] if result.unidentified else identities:
-        name = avoid_device_names(_sanitize_label(labels[identity]))
-        is_free = fold_case(name) not in stored.by_folded_name
-        claim_first(identity, [name * is_free, _add_suffix(name, identity)])
-    return result
-
-
-def _list_own_directories(identity: Identity, label: str, stored: StoredStudents) -> list[str]:
-    """The existing directories whose name alone shows that they are this submitter's."""
-    lms, lms_id = identity
-    name = _sanitize_label(label)
-    names = [_add_suffix(name, identity)]
-    # A notebook that came by e-mail is named after the student's directory.
-    may_share = lms == DEFAULT_ADAPTER.name or name not in stored.with_lms_id
-    if may_share and (name == label or name.endswith(f"_{lms_id}")):
-        names.append(name)
-    return [name for name in names if stored.by_folded_name.get(fold_case(name)) == name]
+    def _list_free_names(self, label: str, identity: Identity) -> list[str]:
+        name = avoid_device_names(_sanitize_label(label))
+        is_free = fold_case(name) not in self._by_folded_name
+        return [name, _add_suffix(name, identity)] if is_free else [_add_suffix(name, identity)]
 
 
 def _add_suffix(name: str, identity: Identity) -> str:

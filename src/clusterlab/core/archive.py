@@ -53,15 +53,18 @@ class ArchiveMember:
 
 
 @contextmanager
-def open_download(path: Path, encoding: str | None = None) -> Iterator[list[ArchiveMember]]:
+def open_download(
+    path: Path, encoding: str | None = None, *, unpack: bool = True
+) -> Iterator[list[ArchiveMember]]:
     """The members of a directory or a zip, or one notebook or script.
 
-    `encoding` applies to each name that does not declare its own. The default is UTF-8.
+    `encoding` applies to each name that does not declare its own. The default is UTF-8. Without
+    `unpack`, any file is one member, even a zip.
     """
     encoding = encoding or "utf-8"
     with ExitStack() as stack:
         try:
-            members = _list_download_members(path, encoding, stack)
+            members = _list_download_members(path, encoding, unpack, stack)
         except UnicodeDecodeError as error:
             raise UsageError(
                 f"{path} has file names that are not {encoding}, so nothing was collected. "
@@ -73,12 +76,14 @@ def open_download(path: Path, encoding: str | None = None) -> Iterator[list[Arch
         yield members
 
 
-def _list_download_members(path: Path, encoding: str, stack: ExitStack) -> list[ArchiveMember]:
+def _list_download_members(
+    path: Path, encoding: str, unpack: bool, stack: ExitStack
+) -> list[ArchiveMember]:
     if path.is_dir():
         return list(list_directory_members(path, path, encoding))
     if not path.is_file():
         raise UsageError(f"{path} does not exist. Give the downloaded zip, or a directory.")
-    if NOTEBOOK_NAME_PATTERN.search(path.name) or path.suffix.lower() == ".py":
+    if not unpack or NOTEBOOK_NAME_PATTERN.search(path.name) or path.suffix.lower() == ".py":
         name = _decode_path(os.fsencode(path.name), encoding)
         return [ArchiveMember(name, path.stat().st_size, path.read_bytes)]
     try:

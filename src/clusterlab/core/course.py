@@ -123,6 +123,9 @@ class Course:
             raise UsageError(f"There is no assignment '{name}'. Choose from: {names}.")
         return assignments[Path(name).name]
 
+    def select_assignments(self, name: str | None) -> list[Assignment]:
+        return [self.get_assignment(name)] if name else self.list_assignments()
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Exclude other writing commands. The operating system releases the lock after a kill."""

@@ -19,6 +19,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         os.replace(temporary_path, path)
 
 
+def write_if_changed(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
 def remove_file(path: Path) -> None:
     try:
         path.unlink(missing_ok=True)

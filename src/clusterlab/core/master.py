@@ -32,6 +32,8 @@ class MasterCell:
     # The last heading above the cell, and the text under that heading.
     title: str
     prompt: str
+    # An nbgrader task cell is marked on work elsewhere in the notebook.
+    is_task: bool = False
 
 
 class Master:
@@ -46,9 +48,8 @@ class Master:
                 title, prompt = headings[-1][1], source[headings[-1].end() :].strip()
             is_graded = kind in (CellKind.TEST, CellKind.QUESTION)
             points = float(metadata["points"]) if is_graded else 0.0
-            self.cells.append(
-                MasterCell(kind, source, metadata.get("grade_id", ""), points, title, prompt)
-            )
+            cell_id, is_task = metadata.get("grade_id", ""), bool(metadata.get("task"))
+            self.cells.append(MasterCell(kind, source, cell_id, points, title, prompt, is_task))
 
     @classmethod
     def read(cls, path: Path) -> Master:

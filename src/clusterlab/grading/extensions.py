@@ -1,23 +1,23 @@
-"""`clusterlab extend`: extensions and excusals, from options or from a CSV file."""
+"""`clusterlab extend`: extensions, excusals and times of submission, from options or a CSV file."""
 
 from collections.abc import Mapping
 from copy import replace
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
 from clusterlab.core.table import parse_number, read_records
 from clusterlab.core.times import parse_time
-from clusterlab.storage.extensions import (
-    Extension,
-    load_extensions,
-    match_students,
-    store_extensions,
+from clusterlab.records.attempts import (
+    AttemptEdit,
+    edit_attempts,
+    find_files,
+    record_placed_attempt,
 )
-from clusterlab.storage.grades import identify_students, load_student_grades, store_penalties
-from clusterlab.storage.student_grade import StudentGrade
+from clusterlab.records.class_list import ClassList, UnknownStudentError
+from clusterlab.storage.records import Extension, Submission
 
 COLUMNS = {
     "student": ["student", "student id", "id", "username", "email", "name"],
@@ -26,87 +26,132 @@ COLUMNS = {
     "excused": ["excused", "excuse"],
     "submitted": ["submitted"],
 }
-BOOLEANS = dict.fromkeys(["yes", "y", "true", "1", "x", "ex", "excused"], True)
-BOOLEANS |= dict.fromkeys(["no", "n", "false", "0", ""], False)
+BOOLEANS: dict[str, bool | None] = dict.fromkeys(
+    ["yes", "y", "true", "1", "x", "ex", "excused"], True
+)
+BOOLEANS |= dict.fromkeys(["no", "n", "false", "0"], False) | {"": None}
 MAX_DAYS = 365
 
 
 @dataclass(frozen=True)
-class ExtensionStatus:
-    key: str
-    extension: Extension
-    # None while `key` names nobody who is known.
-    grade: StudentGrade | None
+class ExtensionUpdate:
+    """None leaves a value as it is. Any other replaces it, so 0 days and False revoke."""
+
+    days: float | None = None
+    until: datetime | None = None
+    excused: bool | None = None
+    submitted: datetime | None = None
+
+    def apply(self, extension: Extension) -> Extension:
+        if self.days is not None or self.until:
+            extension = replace(extension, days=self.days or 0, until=self.until)
+        return extension if self.excused is None else replace(extension, excused=self.excused)
 
 
-def parse_extension(values: Mapping[str, str], zone: tzinfo | None) -> Extension:
+def parse_extension(values: Mapping[str, str], zone: tzinfo | None) -> ExtensionUpdate:
     """From the text of each of COLUMNS. Raises ValueError."""
-    days_text = values["days"].casefold().removesuffix("s").removesuffix("day").strip()
-    days = parse_number(days_text or "0")
-    if days is None or not 0 <= days <= MAX_DAYS:
+    days = parse_number(values["days"].casefold().removesuffix("s").removesuffix("day").strip())
+    if values["days"] and (days is None or not 0 <= days <= MAX_DAYS):
         raise ValueError(f"days must be a number from 0 to {MAX_DAYS}, not {values['days']!r}")
     if days and values["until"]:
         raise ValueError("give days or until, not both")
-    if (excused := BOOLEANS.get(values["excused"].casefold())) is None:
+    if values["excused"].casefold() not in BOOLEANS:
         raise ValueError(f"excused must be yes or no, not {values['excused']!r}")
     until, submitted = (
         parse_time(values[field], zone) if values[field] else None
         for field in ("until", "submitted")
     )
-    return Extension(days, until, excused, submitted)
+    return ExtensionUpdate(days, until, BOOLEANS[values["excused"].casefold()], submitted)
 
 
-def read_extension_file(path: Path, zone: tzinfo | None) -> dict[str, Extension]:
-    extensions: dict[str, Extension] = {}
+def read_extension_file(path: Path, zone: tzinfo | None) -> dict[str, ExtensionUpdate]:
+    updates: dict[str, ExtensionUpdate] = {}
     for record in read_records(path, COLUMNS, required=["student"]):
         student = record.values["student"]
         try:
-            extension = parse_extension(record.values, zone)
+            update = parse_extension(record.values, zone)
             if not student:
                 raise ValueError("it names no student")
-            if extensions.setdefault(student, extension) != extension:
+            if updates.setdefault(student, update) != update:
                 raise ValueError(f"{student!r} has another extension in an earlier row")
         except ValueError as error:
             raise UsageError(f"{path}, row {record.row_number}: {error}.") from None
-    if set(extensions.values()) <= {Extension()}:
+    if set(updates.values()) <= {ExtensionUpdate()}:
         raise UsageError(f"{path} has no value in a column days, until, excused or submitted.")
-    return extensions
+    return updates
 
 
-def update_extensions(assignment: Assignment, updates: Mapping[str, Extension | None]) -> None:
-    """Add what each update sets to the student's extension. None removes the extension."""
-    with assignment.course.lock():
-        extensions = load_extensions(assignment)
-        matches = match_students([*extensions, *updates], identify_students(assignment).values())
-        for key, update in updates.items():
-            if update and len(matches[key]) > 1:
-                students = ", ".join(sorted(matches[key]))
-                raise UsageError(f"{key!r} names several students. Give one id: {students}.")
-            merged = Extension()
-            for other_key in list(extensions):
-                is_same_student = len(matches[key]) == 1 and matches[key] == matches[other_key]
-                if is_same_student or other_key.casefold() == key.casefold():
-                    merged = _merge(merged, extensions.pop(other_key))
-            if update:
-                extensions[key] = _merge(merged, update)
-        store_extensions(assignment, extensions)
-        store_penalties(assignment, load_student_grades(assignment))
+def update_extensions(
+    assignment: Assignment, updates: Mapping[str, ExtensionUpdate | None], *, force: bool = False
+) -> list[str]:
+    """Apply all of `updates` or none. None clears. Returns remarks for the instructor.
+
+    With `force`, a name that matches nobody is stored, and applies once it matches a student.
+    """
+    with assignment.course.lock(), edit_attempts(assignment) as edit:
+        class_list = ClassList(assignment, edit.records)
+        extensions = edit.records.get_assignment(assignment.name).extensions
+        remarks, texts_by_id = [], dict[str, str]()
+        for text, update in updates.items():
+            stored_key = next((key for key in extensions if key.casefold() == text.casefold()), "")
+            if stored_key and update is None and len(class_list.find_rows(text)) != 1:
+                del extensions[stored_key]
+                continue
+            try:
+                student_id, row_id = class_list.get_lasting_id(text), class_list.resolve(text)
+            except UnknownStudentError as error:
+                if (
+                    update
+                    and not (force or stored_key)
+                    and update.apply(Extension()) != Extension()
+                ):
+                    raise UsageError(f"{error} To store it all the same, add --force.") from None
+                if update is None or update.submitted:
+                    raise
+                student_id, row_id = stored_key or text, ""
+            if updates[texts_by_id.setdefault(student_id, text)] != update:
+                raise UsageError(f"{texts_by_id[student_id]!r} and {text!r} name the same student.")
+            before = Extension()
+            for key in list(extensions):
+                is_same_row = row_id and class_list.find_rows(key) == [row_id]
+                is_same_student = is_same_row and class_list.get_lasting_id(key) == student_id
+                # Naming a group clears its members' extensions too.
+                if key == student_id or is_same_student or (is_same_row and update is None):
+                    other = extensions.pop(key)
+                    before = replace(other, excused=other.excused or before.excused)
+            after = update.apply(before) if update else Extension()
+            extensions |= {student_id: after} if after != Extension() else {}
+            if row_id and (update is None or update.submitted):
+                _set_given_time(assignment, edit, row_id, update.submitted if update else None)
+            remarks += _list_remarks(row_id or text, update, before, after)
+    return remarks
 
 
-def list_extensions(assignment: Assignment) -> list[ExtensionStatus]:
-    extensions = load_extensions(assignment)
-    grades = {grade.student: grade for grade in load_student_grades(assignment)}
-    return [
-        ExtensionStatus(key, extensions[key], grades[min(students)] if students else None)
-        for key, students in match_students(extensions, grades.values()).items()
-    ]
+def _set_given_time(
+    assignment: Assignment, edit: AttemptEdit, student: str, time: datetime | None
+) -> None:
+    submission = edit.submissions.get(student, Submission())
+    if time:
+        record_placed_attempt(assignment, student, submission)
+        directory, attempt = assignment.get_directory("submitted", student), submission.current
+        if attempt is None or find_files(assignment, student, attempt) != directory:
+            raise UsageError(
+                f"A time of submission belongs to one upload, and submitted/ has no current upload "
+                f"of {student}. Collect it first."
+            )
+        edit.submissions[student] = submission
+        edit.students.add(student)
+    if submission.current:
+        submission.current.given_time = time
 
 
-def _merge(extension: Extension, update: Extension) -> Extension:
-    if update.days or update.until:
-        extension = replace(extension, days=update.days, until=update.until)
-    return replace(
-        extension,
-        excused=extension.excused or update.excused,
-        submitted=update.submitted or extension.submitted,
-    )
+def _list_remarks(
+    student: str, update: ExtensionUpdate | None, before: Extension, after: Extension
+) -> list[str]:
+    if update is None:
+        return []
+    if before != Extension() and after == Extension():
+        return [f"Revoked the extension of {student}."]
+    if before != Extension() and update == ExtensionUpdate():
+        return [f"The row of {student} is empty, which changes nothing. To revoke, write 0 or no."]
+    return []

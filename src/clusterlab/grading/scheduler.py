@@ -12,12 +12,13 @@ from clusterlab.core.course import Assignment
 from clusterlab.core.master import Master
 from clusterlab.evaluation.evaluator import Evaluator, Job, check_confinement
 from clusterlab.grading.preloading import find_common_imports
+from clusterlab.records.access import load_records
+from clusterlab.records.class_list import ClassList
+from clusterlab.records.grades import load_student_grades, store_penalties
 from clusterlab.rendering.graded_notebook import build_graded_notebook
 from clusterlab.storage import gradebook
 from clusterlab.storage.freshness import FreshnessChecker
 from clusterlab.storage.graded_work import store_graded_work
-from clusterlab.storage.grades import load_student_grades, store_penalties
-from clusterlab.storage.migrations import migrate_results
 from clusterlab.storage.results import GradingInputs, GradingResult, ScoreChange, read_result
 from clusterlab.storage.submissions import is_safe_student_id
 
@@ -48,7 +49,7 @@ def grade_submissions(
     check_confinement(assignment, trust)
     with assignment.course.lock():
         gradebook.check_gradebook(assignment)
-        migrate_results(assignment)
+        submitters = ClassList(assignment, load_records(assignment.course)).submitters
         records = gradebook.load_submission_records(assignment)
         inputs = dict(_find_outdated(assignment, students, records, force))
         run = GradingRun(list(inputs))
@@ -66,7 +67,8 @@ def grade_submissions(
                 ):
                     student, result = evaluation.key, evaluation.result
                     notebook = evaluation.notebook or build_graded_notebook(Master(release), result)
-                    store_graded_work(assignment, student, inputs[student], result, notebook)
+                    name = submitters[student].receipt.name
+                    store_graded_work(assignment, student, inputs[student], result, notebook, name)
                     if student in records:
                         run.changes += _list_changes(assignment, student, records[student], result)
         store_penalties(assignment, load_student_grades(assignment, students))

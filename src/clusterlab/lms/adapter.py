@@ -8,7 +8,8 @@ from typing import ClassVar
 
 from clusterlab.core.archive import ArchiveMember
 from clusterlab.lms.grade_sheet import GradeSheet
-from clusterlab.lms.sheet_types import RowMatch
+from clusterlab.lms.sheet_types import StudentMatch
+from clusterlab.lms.student_index import StudentIndex
 from clusterlab.storage.receipts import Receipt
 
 MAX_LABEL_NAME_LENGTH = 40
@@ -36,8 +37,6 @@ class Upload:
     time: datetime | None = None
     # False if the names would look the same for files of several people.
     is_owner_certain: bool = True
-    # The label of the student to whom release 1.0 gave this file, if that was another one.
-    former_label: str = ""
     # Why the file cannot be collected, although the adapter recognises it.
     refusal: str = ""
 
@@ -58,6 +57,8 @@ class Adapter(ABC):
     metadata_file: ClassVar[str] = ""
     # Shown under a late policy, if the download has neither times nor late flags.
     time_advice: ClassVar[str] = ""
+    # Shown with work that is flagged late and has no time. ASSIGNMENT stands for its name.
+    late_flag_advice: ClassVar[str] = ""
     # Where to upload the feedback archive. Empty if the system takes none.
     feedback_upload: ClassVar[str] = ""
     # How feedback reaches a student who is not in an archive.
@@ -76,9 +77,10 @@ class Adapter(ABC):
         name = receipt.name[:MAX_LABEL_NAME_LENGTH]
         return f"{name}_{receipt.lms_id}" if name else receipt.lms_id
 
-    def find_rows(self, receipt: Receipt, sheet: GradeSheet) -> RowMatch | None:
-        """None leaves the match to the student's directory name, aliases and e-mail address."""
-        return sheet.find_own_rows(receipt) if type(sheet) is self.sheet_class else None
+    def identify_submitter(self, receipt: Receipt, index: StudentIndex) -> StudentMatch:
+        """By what only this system knows. If that finds nobody, the receipt's aliases are tried."""
+        students = index.find_by_lms_id(self.name, receipt.lms_id)
+        return StudentMatch.require_one(students, is_id_exact=index.lms == self.name)
 
     def build_feedback_entries(self, receipt: Receipt, files: FeedbackFiles) -> dict[str, bytes]:
         """One submission's entries in the feedback archive. Empty if it can have none."""

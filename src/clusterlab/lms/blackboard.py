@@ -14,7 +14,7 @@ from clusterlab.core.table import Row, TableView, escape_formula, normalize_titl
 from clusterlab.lms.adapter import Adapter, Download, Upload
 from clusterlab.lms.directory import find_common_prefix
 from clusterlab.lms.grade_sheet import PERCENT_PATTERN, GradeSheet
-from clusterlab.lms.sheet_types import GradeColumn, NumberFormat
+from clusterlab.lms.sheet_types import GradeColumn, NumberFormat, SheetUpload
 from clusterlab.storage.receipts import Receipt
 
 # WORD is "attempt" in the language of the user who made the download.
@@ -77,6 +77,9 @@ class BlackboardSheet(GradeSheet):
             is_regrade
         )
 
+    def list_upload_steps(self, upload: SheetUpload) -> list[str]:
+        return [f"In the Grade Center, choose Work Offline > Upload, and upload {upload.path}."]
+
     def find_feedback_column(self, column: GradeColumn) -> int | None:
         for index in range(column.index + 1, len(self.titles)):
             if HEADER_PATTERN.fullmatch(self.header[index]):
@@ -122,7 +125,7 @@ class BlackboardAdapter(Adapter):
                 continue
             if match["head"].startswith(title):
                 name, username = names.get(match["head"], ""), match["head"].removeprefix(title)
-                receipt = Receipt(name, self.name, username, is_id_stable=True, aliases=(username,))
+                receipt = Receipt(name, self.name, username, aliases=(username,))
                 order = int(match["time"].replace("-", ""))
                 yield Upload(member, receipt, match["file"] or "blackboard.txt", order, time)
 

@@ -4,18 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import replace
-from functools import cached_property
 from typing import Self
 
-from clusterlab.core.archive import ArchiveMember
 from clusterlab.core.errors import UsageError
 from clusterlab.core.table import Row, TableView, normalize_title, parse_number
 from clusterlab.lms.adapter import Adapter, Download, FeedbackFiles, Upload
 from clusterlab.lms.grade_sheet import GradeSheet
 from clusterlab.lms.local_times import parse_local_time
-from clusterlab.lms.row_index import RowIndex, normalize_name
-from clusterlab.lms.sheet_types import GradeColumn, RowMatch
+from clusterlab.lms.sheet_types import GradeColumn, SheetUpload, StudentMatch
+from clusterlab.lms.student_index import StudentIndex, normalize_name
 from clusterlab.storage.receipts import Receipt
+from clusterlab.storage.records import Student
 
 PATH_PATTERN = re.compile(
     r"(?:.*?/)??(?P<directory>(?P<id>\d+)-(?P<assignment>\d+) - (?P<name>[^/]+?) - "
@@ -43,30 +42,9 @@ class BrightspaceSheet(GradeSheet):
         id_columns = [titles.index(t) for t in ("username", "orgdefinedid") if t in titles]
         return cls(view, id_columns[0]) if id_columns and END_TITLE in titles else None
 
-    @cached_property
-    def _name_index(self) -> RowIndex:
-        """By each form that a site may give the name in its downloads."""
-        name_columns = [c for c, t in enumerate(self.titles) if t in ("firstname", "lastname")]
-        keyed_rows = []
-        for row in self.student_rows if len(name_columns) == 2 else []:
-            name = " ".join(row[column] for column in name_columns)
-            prefixes = ["", *(row[column] for column in self.key_columns)]
-            keyed_rows += [(normalize_name(f"{prefix} {name}"), row) for prefix in prefixes]
-        return RowIndex(keyed_rows)
-
-    def find_own_rows(self, receipt: Receipt) -> RowMatch:
-        """The download's user id is not in the sheet, so this goes by username and name."""
-        username, *name_words = receipt.name.split() or [""]
-        username_rows = [
-            row
-            for row in self.key_index.find_rows(username)
-            # In exact case, so that the first name Sam is not the username sam.
-            if username in (row[column].lstrip("#") for column in self.key_columns)
-        ]
-        if self.find_column("lastname") is None or self.find_column("firstname") is None:
-            return RowMatch.require_one(username_rows if len(name_words) > 1 else [])
-        match = RowMatch.require_one(self._name_index.find_rows(normalize_name(receipt.name)))
-        return replace(match, is_by_name=match.rows != username_rows)
+    def describe_student(self, row: Row) -> Student:
+        """The download's user id is not in the sheet."""
+        return replace(super().describe_student(row), lms_ids=())
 
     def get_title(self, column: int) -> str | None:
         match = HEADER_PATTERN.fullmatch(self.header[column])
@@ -83,6 +61,9 @@ class BrightspaceSheet(GradeSheet):
     def find_warning(self, row: Row, column: GradeColumn, value: float) -> str:
         exceeds = column.maximum is not None and value > column.maximum
         return "Brightspace caps it at the maximum unless Can Exceed is set" if exceeds else ""
+
+    def list_upload_steps(self, upload: SheetUpload) -> list[str]:
+        return [f"In Grades, import {upload.path}. Students can see these grades at once."]
 
     def encode(self, column: GradeColumn) -> bytes:
         """The import takes no names or weighted grades, and other items would be reverted."""
@@ -114,8 +95,6 @@ class BrightspaceAdapter(Adapter):
                 match["name"],
                 self.name,
                 match["id"],
-                is_id_stable=True,
-                aliases=(),
                 download_paths=(match["directory"],),
             )
             yield Upload(
@@ -124,10 +103,22 @@ class BrightspaceAdapter(Adapter):
                 match["file"],
                 int(f"{time:%Y%m%d%H%M%S}") if time else 0,
                 time,
-                former_label=_get_former_label(member, match["directory"]),
                 refusal="the dates of its student's attempts cannot be read; keep only the latest"
                 * is_unordered,
             )
+
+    def identify_submitter(self, receipt: Receipt, index: StudentIndex) -> StudentMatch:
+        """A site's downloads give the name, with or without the username before it."""
+        username, _, name = receipt.name.partition(" ")
+        by_username = [
+            student
+            for student in index.by_alias.find(username)
+            # In exact case, so that the first name Sam is not the username sam.
+            if username in student.aliases and " " in name
+            if normalize_name(student.name) in ("", normalize_name(name))
+        ]
+        match = StudentMatch.require_one(by_username or index.find_by_name(receipt.name))
+        return replace(match, is_by_name=not by_username)
 
     def list_download_notices(self, uploads: list[Upload]) -> list[str]:
         paths = [upload.receipt.download_paths[0] for upload in uploads if not upload.time]
@@ -140,8 +131,3 @@ class BrightspaceAdapter(Adapter):
     def build_feedback_entries(self, receipt: Receipt, files: FeedbackFiles) -> dict[str, bytes]:
         filename = f"{files.assignment}-feedback.html"
         return {f"{directory}/{filename}": files.page for directory in receipt.download_paths[:1]}
-
-
-def _get_former_label(member: ArchiveMember, directory: str) -> str:
-    """Release 1.0 took each directory, or each file of the flat layout, for a student."""
-    return directory if directory in member.parts else member.parts[-1].rpartition(".")[0]

@@ -15,9 +15,10 @@ from clusterlab.core.table import Row, TableView, normalize_title, parse_number
 from clusterlab.lms.adapter import Adapter, Download, FeedbackFiles, Upload
 from clusterlab.lms.directory import find_wrapper
 from clusterlab.lms.grade_sheet import GradeSheet
-from clusterlab.lms.row_index import split_name
-from clusterlab.lms.sheet_types import GradeColumn, MatchProblem, RowMatch
+from clusterlab.lms.sheet_types import GradeColumn, MatchProblem, SheetUpload, StudentMatch
+from clusterlab.lms.student_index import StudentIndex, split_name
 from clusterlab.storage.receipts import Receipt
+from clusterlab.storage.records import LmsId, Student
 
 ATTACHMENT = r"_(?:(?P<attachment>[1-9]\d{0,19})_(?P<file>.+)|(?P<page>(?:text|link)\.html))"
 FILE_PATTERN = re.compile(
@@ -31,6 +32,11 @@ MAX_GROUP_NUMBER_DIGITS = 2
 HEADER_PATTERN = re.compile(r"(?P<title>.*) \(\d+\)")
 NAME_TITLES = ("student", "lastname", "firstname")
 SIS_TITLES = ("sisuserid", "sisloginid", "integrationid", "rootaccount")
+OWN_POLICY_ADVICE = (
+    "Canvas has the times that its download lacks, so prefer its own late policy (Gradebook > "
+    "Settings > Late Policies), and exempt this assignment from ours: put 'ASSIGNMENT': None in "
+    "c.LatePolicy.due."
+)
 
 
 class CanvasSheet(GradeSheet):
@@ -64,40 +70,19 @@ class CanvasSheet(GradeSheet):
         column = super().describe_column(index, title)
         return column if maximum is None else replace(column, maximum=maximum)
 
-    def find_own_rows(self, receipt: Receipt) -> RowMatch:
-        if receipt.lms_id.startswith("anon_"):
-            return RowMatch(problem=MatchProblem.UNREADABLE_ID)
-        rows = self.id_index.find_rows(receipt.lms_id, receipt.alternative_id)
-        # Under the alternative reading, a number that ends the name is the user's id.
-        user_name = (
-            GROUP_NUMBER_PATTERN.sub("", receipt.name) if receipt.alternative_id else receipt.name
-        )
-        named_rows = [
-            r for r in rows if any(self._has_name(r, n) for n in (receipt.name, user_name))
-        ]
-        if named_rows or not rows:
-            return RowMatch.require_one(
-                named_rows if receipt.alternative_id else rows, is_id_exact=True
-            )
-        # A group's file has the group's name and one member's id.
-        match = RowMatch.require_one(rows, is_id_exact=True)
-        if match.rows and not self._is_member_row(match.rows[0], receipt):
-            return RowMatch(problem=MatchProblem.OTHER_NAME)
-        return replace(match, has_unknown_members=True)
-
-    def _is_member_row(self, row: Row, receipt: Receipt) -> bool:
-        """Whether the id alone is evidence enough, for a row that has another name."""
+    def describe_id(self, row: Row, name: str) -> LmsId:
         is_whole_export = self.find_column("section", *SIS_TITLES) is not None
-        # Release 1.0 took the number of a group such as team_1 for the id.
-        may_be_misread = receipt.aliases is None or bool(receipt.alternative_id)
-        is_short = len(self.get_row_key(row)) <= MAX_GROUP_NUMBER_DIGITS
-        return is_whole_export and not (may_be_misread and is_short)
+        return replace(super().describe_id(row, name), names=(name,), is_certain=is_whole_export)
 
-    def _has_name(self, row: Row, name: str) -> bool:
-        text = " ".join(row[c] for c, title in enumerate(self.titles) if title in NAME_TITLES)
-        # Canvas joins the words. Excel writes ? for a letter that its encoding lacks.
-        letters = [sorted("".join(split_name(words))) for words in (text, name)]
-        return "?" in text or letters[0] == letters[1]
+    def list_upload_steps(self, upload: SheetUpload) -> list[str]:
+        steps = [f"In the Gradebook, choose Import, and upload {upload.path}."]
+        if upload.penalized:
+            steps.append(
+                "If the course has a late policy in Canvas, it deducts a second time. Then set the "
+                f"status of these submissions to None: {', '.join(upload.penalized)}. "
+                + OWN_POLICY_ADVICE
+            )
+        return steps
 
     def encode(self, column: GradeColumn) -> bytes:
         """Canvas imports every column, so an older export would revert the other assignments."""
@@ -124,6 +109,7 @@ class CanvasAdapter(Adapter):
     name = "canvas"
     title = "Canvas"
     sheet_class = CanvasSheet
+    late_flag_advice = OWN_POLICY_ADVICE
     feedback_upload = "Re-Upload Submissions"
 
     def parse_download(self, download: Download) -> Iterator[Upload]:
@@ -146,8 +132,6 @@ class CanvasAdapter(Adapter):
                 self.name,
                 reading.user_id,
                 late=member in late_members,
-                is_id_stable=True,
-                aliases=(),
                 alternative_id=alternatives[0].user_id if alternatives else "",
                 download_paths=(member.parts[-1],) if reading.attachment_id else (),
             )
@@ -157,8 +141,25 @@ class CanvasAdapter(Adapter):
                 reading.filename,
                 reading.attachment_id,
                 is_owner_certain=len(names) > 1,
-                former_label=reading.name if GROUP_NUMBER_PATTERN.search(reading.name) else "",
             )
+
+    def identify_submitter(self, receipt: Receipt, index: StudentIndex) -> StudentMatch:
+        if receipt.lms_id.startswith("anon_"):
+            return StudentMatch(problem=MatchProblem.UNREADABLE_ID)
+        students = index.find_by_lms_id(self.name, receipt.lms_id, receipt.alternative_id)
+        names, is_id_exact = [receipt.name], index.lms == self.name
+        if receipt.alternative_id:
+            # Under the alternative reading, a number that ends the name is the user's id.
+            names.append(GROUP_NUMBER_PATTERN.sub("", receipt.name))
+        named = [s for s in students if any(_has_name(_get_id(s), name) for name in names)]
+        if named or not students:
+            candidates = named if receipt.alternative_id else students
+            return StudentMatch.require_one(candidates, is_id_exact=is_id_exact)
+        # A group's file has the group's name and one member's id.
+        match = StudentMatch.require_one(students, is_id_exact=is_id_exact)
+        if match.students and not _is_member_id(_get_id(students[0]), receipt):
+            return StudentMatch(problem=MatchProblem.OTHER_NAME)
+        return replace(match, is_group=True, has_unknown_members=True)
 
     def build_feedback_entries(self, receipt: Receipt, files: FeedbackFiles) -> dict[str, bytes]:
         """Canvas shows an uploaded file under the name of the student's own, so the types match."""
@@ -175,6 +176,25 @@ class CanvasAdapter(Adapter):
                     archive.writestr(f"{files.assignment}-feedback.html", files.page)
                 return {f"{path[: -len('.zip')]}_feedback.zip": buffer.getvalue()}
         return {}
+
+
+def _get_id(student: Student) -> LmsId:
+    return next(lms_id for lms_id in student.lms_ids if lms_id.lms == CanvasAdapter.name)
+
+
+def _has_name(lms_id: LmsId, name: str) -> bool:
+    text = "".join(lms_id.names)
+    # Canvas joins the words. Excel writes ? for a letter that its encoding lacks.
+    letters = [sorted("".join(split_name(words))) for words in (text, name)]
+    return not lms_id.names or "?" in text or letters[0] == letters[1]
+
+
+def _is_member_id(lms_id: LmsId, receipt: Receipt) -> bool:
+    """Whether the id alone is evidence enough, for a student who has another name."""
+    # The number of a group such as team_1 may have been taken for the id.
+    may_be_misread = not receipt.is_complete or bool(receipt.alternative_id)
+    is_short = len(lms_id.value) <= MAX_GROUP_NUMBER_DIGITS
+    return lms_id.is_certain and not (may_be_misread and is_short)
 
 
 def _resolve_readings(files: list[list[FileName]]) -> None:

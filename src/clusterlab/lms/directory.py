@@ -7,14 +7,14 @@ from itertools import takewhile
 from clusterlab.core.archive import ArchiveMember
 from clusterlab.lms.adapter import Adapter, Download, Upload
 from clusterlab.lms.colab import is_colab_member
-from clusterlab.storage.receipts import Receipt
+from clusterlab.storage.receipts import DIRECTORY_SOURCE, Receipt
 
 STUDENT_FILE_PATTERN = re.compile(r"(?P<student>.+?)\.(ipynb(\.txt|\.json)?|zip|pdf)", re.I)
 HANDOUT_DIRECTORIES = ("labkit", "data")
 
 
 class DirectoryAdapter(Adapter):
-    name = "folder"
+    name = DIRECTORY_SOURCE
     title = "a plain directory"
     time_advice = (
         "A plain directory has no times, so this work counts as on time. "
@@ -39,9 +39,7 @@ class DirectoryAdapter(Adapter):
                 script_owner = member.parts[-1][: -len(".py")]
                 student = "" if script_owner in with_notebook else script_owner
             if student and not student.startswith("."):
-                receipt = Receipt(
-                    student, self.name, student, is_id_stable=True, aliases=(student,)
-                )
+                receipt = Receipt(student, self.name, student, aliases=(student,))
                 filename = "/".join(member.parts[depth + 1 :]) or member.parts[-1]
                 # Everybody's copy of the handout has these names.
                 is_shared_name = student in (download.assignment, *HANDOUT_DIRECTORIES)

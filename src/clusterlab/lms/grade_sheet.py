@@ -9,14 +9,20 @@ from typing import ClassVar, Self
 
 from clusterlab.core.errors import UsageError
 from clusterlab.core.table import Row, TableView, normalize_title, parse_number
-from clusterlab.lms.row_index import RowIndex
-from clusterlab.lms.sheet_types import GradeColumn, NumberFormat, RowMatch, SheetTime
-from clusterlab.storage.receipts import Receipt
+from clusterlab.lms.sheet_types import GradeColumn, NumberFormat, SheetUpload
+from clusterlab.storage.records import LmsId, SheetTime, Student
 
 KEY_TITLE_PATTERN = re.compile(
     r"(sis|student|user|sisuser|sislogin|login|integration|orgdefined)?id|identifier|idnumber"
     r"|sid|student(number)?|username|login|email(address)?"
 )
+# In order of preference. The first name and the last come in two columns.
+NAME_TITLES: list[tuple[str, ...]] = [
+    ("firstname", "lastname"),
+    ("firstname", "surname"),
+    ("givenname", "familyname"),
+]
+NAME_TITLES += [(title,) for title in ("fullname", "name", "studentname", "student", "lastname")]
 EMAIL_PATTERN = re.compile(r"[^@\s]+@[^@\s]+")
 PERCENT_PATTERN = re.compile(r"%|\b(percent|prozent|procent|pourcent|porcent)", re.IGNORECASE)
 # A unit or a maximum after a title, as in "Lab 1 (20)" or "Lab 1 %".
@@ -24,6 +30,8 @@ TITLE_SUFFIX_PATTERN = re.compile(r"\s*(\((\d+|%|percent\w*)\)|%|percent\w*)$", 
 
 
 class GradeSheet:
+    # The name of the adapter that recognised the sheet. Empty for an instructor's own.
+    lms = ""
     excused_value: ClassVar[str] = ""
     # Set if the upload is always a .csv file, whatever the sheet was.
     output_suffix: ClassVar[str] = ""
@@ -76,32 +84,32 @@ class GradeSheet:
         )
         return next(filter(None, (row[column] for column in columns)), "")
 
-    def index_rows(self, columns: Sequence[int]) -> RowIndex:
-        return RowIndex((row[column], row) for row in self.student_rows for column in columns)
+    @cached_property
+    def students(self) -> dict[Student, Row]:
+        return {self.describe_student(row): row for row in self.student_rows}
 
     @cached_property
-    def key_index(self) -> RowIndex:
-        return self.index_rows(self.key_columns)
+    def name_columns(self) -> list[int]:
+        choices = (titles for titles in NAME_TITLES if set(titles) <= set(self.titles))
+        return [self.titles.index(title) for title in next(choices, ())]
 
-    @cached_property
-    def portable_key_index(self) -> RowIndex:
-        """For ids from another system, which may equal one of this LMS's own numbers by chance."""
-        excluded = self.id_column if self.is_id_internal else None
-        return self.index_rows([column for column in self.key_columns if column != excluded])
+    def describe_student(self, row: Row) -> Student:
+        name = " ".join(filter(None, (row[column] for column in self.name_columns)))
+        columns = [c for c in self.key_columns if c != self.id_column or not self.is_id_internal]
+        aliases = tuple(dict.fromkeys(filter(None, (row[c].removeprefix("#") for c in columns))))
+        has_id = self.id_column is not None and row[self.id_column]
+        return Student("", name, aliases, (self.describe_id(row, name),) if has_id else ())
 
-    @cached_property
-    def id_index(self) -> RowIndex:
-        return self.index_rows([] if self.id_column is None else [self.id_column])
-
-    def find_own_rows(self, receipt: Receipt) -> RowMatch:
-        """Match work that came from this sheet's system."""
-        return RowMatch.require_one(self.id_index.find_rows(receipt.lms_id), is_id_exact=True)
+    def describe_id(self, row: Row, name: str) -> LmsId:
+        """The id that this system's downloads have for the student."""
+        return LmsId(self.lms, self.get_row_key(row), self.get_row_key(row))
 
     def get_title(self, column: int) -> str | None:
         """The assignment's title, if the header is in the system's form for a grade column."""
         return None
 
-    def select_column(self, assignment: str, requested: str | None) -> GradeColumn:
+    def select_column(self, assignment: str, requested: str | None, last: str = "") -> GradeColumn:
+        """`last` is the title that was requested before, which this sheet may lack."""
         headers = dict(enumerate(self.header.cells))
         graded = {c: title for c in headers if (title := self.get_title(c)) is not None}
         titles = {c: graded.get(c, TITLE_SUFFIX_PATTERN.sub("", headers[c])) for c in headers}
@@ -112,6 +120,7 @@ class GradeSheet:
         else:
             words = r"[\W_]*".join(re.findall(r"\d+|[^\W\d_]+", assignment))
             choices = [
+                [c for c in headers if last and titles[c] == last],
                 named,
                 [c for c in graded if re.search(rf"\b{words}\b", graded[c], re.IGNORECASE)],
                 [c for c in headers if normalize_title(titles[c]) in ("grade", "score")],
@@ -169,6 +178,13 @@ class GradeSheet:
     def read_time(self, rows: Sequence[Row]) -> SheetTime | None:
         """When the work of `rows`, which are one submission's, was handed in."""
         return None
+
+    def prepare_row(self, row: Row) -> None:
+        """Change whatever else would make the upload skip a row that was filled."""
+
+    def list_upload_steps(self, upload: SheetUpload) -> list[str]:
+        """What only the instructor can do, in order."""
+        return []
 
     def find_feedback_column(self, column: GradeColumn) -> int | None:
         return None

@@ -62,17 +62,16 @@ class GradescopeAdapter(Adapter):
                 people[0].name,
                 self.name,
                 people[0].aliases[-1],
-                is_id_stable=True,
                 aliases=people[0].aliases,
                 members=tuple(GroupMember(person.name, person.aliases) for person in people[1:]),
             )
             time = _parse_time(submission.created_at, directory)
             order = int(f"{time:%Y%m%d%H%M%S}") if time else 0
             filename = "/".join(path) or directory
-            yield Upload(member, receipt, filename, order, time, former_label=directory)
+            yield Upload(member, receipt, filename, order, time)
 
     def get_label(self, receipt: Receipt) -> str:
-        return receipt.portable_ids[0]
+        return receipt.aliases[0]
 
 
 def _read_metadata(member: ArchiveMember) -> dict[str, SubmissionMetadata]:

@@ -1,20 +1,19 @@
 """The instructor's list of group members, for downloads that do not name them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
 from clusterlab.core.table import normalize_title, read_records
-from clusterlab.lms.row_index import normalize_key
-from clusterlab.storage.student_grade import Status, StudentGrade
+from clusterlab.lms.student_index import normalize_key
 
 FIELDS = {
     "group": ["group", "group name", "team", "team name"],
     "student": ["student", "member", "student id", "id", "username", "email"],
 }
-# Each group's members, by their ids or e-mail addresses.
+# Each group's members, as the instructor named them.
 type Groups = Mapping[str, Sequence[str]]
 # The items, mostly students, under each heading of a command's report.
 type Notices = defaultdict[str, list[str]]
@@ -47,36 +46,24 @@ def load_groups(assignment: Assignment) -> Groups:
     return groups
 
 
-def index_students(grades: Iterable[StudentGrade]) -> dict[str, set[str]]:
-    """The students by each normalised id that they are known by."""
-    students = defaultdict(set)
-    for grade in grades:
-        for key in filter(None, [grade.student, grade.email, *grade.receipt.roster_ids]):
-            students[normalize_key(key)].add(grade.student)
-    return students
-
-
 def assign_groups(
     groups: Groups,
-    grades: Sequence[StudentGrade],
-    find_submitters: Callable[[str], set[str]],
-    individuals: set[str],
+    submitters_by_key: Mapping[str, set[str]],
+    names: Mapping[str, Sequence[str]],
     notices: Notices,
 ) -> tuple[dict[str, Sequence[str]], list[str]]:
     """The listed members of each submission, and the members of groups with several.
 
-    A group's submission is that of a member, as `find_submitters` gives it, or one with the
-    group's name that is not among `individuals`.
+    A group's submission is that of a member, or one that has the group's name among its `names`.
     """
     submitters = {
-        group: set().union(*map(find_submitters, members)) for group, members in groups.items()
+        group: set().union(*(submitters_by_key[key] for key in members))
+        for group, members in groups.items()
     }
-    excluded = individuals.union(*submitters.values())
     students_by_name = defaultdict(set)
-    for grade in grades:
-        if grade.status is not Status.MISSING and grade.student not in excluded:
-            for name in filter(None, map(normalize_title, [grade.student, grade.receipt.name])):
-                students_by_name[name].add(grade.student)
+    for student in names.keys() - set().union(*submitters.values()):
+        for name in filter(None, map(normalize_title, names[student])):
+            students_by_name[name].add(student)
     candidates = {g: submitters[g] | students_by_name[normalize_title(g)] for g in groups}
     group_counts = Counter(student for students in candidates.values() for student in students)
     members_by_student: dict[str, Sequence[str]] = {}

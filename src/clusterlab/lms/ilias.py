@@ -7,9 +7,8 @@ from copy import replace
 
 from clusterlab.core.archive import ArchiveMember
 from clusterlab.lms.adapter import Adapter, Download, FeedbackFiles, Upload
-from clusterlab.lms.grade_sheet import GradeSheet
-from clusterlab.lms.row_index import split_name
-from clusterlab.lms.sheet_types import MatchProblem, RowMatch
+from clusterlab.lms.sheet_types import MatchProblem, StudentMatch
+from clusterlab.lms.student_index import StudentIndex, split_name
 from clusterlab.storage.receipts import GroupMember, Receipt
 
 # TITLE/SUBMISSIONS/[TEAM/]LASTNAME_FIRSTNAME_LOGIN_USERID/FILE
@@ -59,28 +58,28 @@ class IliasAdapter(Adapter):
             )
             for member, match in files:
                 filename = LATE_PREFIX_PATTERN.sub("", match["file"], count=1) or match["file"]
-                yield Upload(member, receipt, filename, former_label=team or match["directory"])
+                yield Upload(member, receipt, filename)
 
     def get_label(self, receipt: Receipt) -> str:
         is_team = receipt.lms_id.startswith(TEAM_ID_PREFIX)
         return receipt.name if is_team else super().get_label(receipt)
 
-    def find_rows(self, receipt: Receipt, sheet: GradeSheet) -> RowMatch | None:
+    def identify_submitter(self, receipt: Receipt, index: StudentIndex) -> StudentMatch:
         if receipt.lms_id.startswith(TEAM_ID_PREFIX):
             # The download names only the members who uploaded a file.
-            return RowMatch(has_unknown_members=True)
+            return StudentMatch(is_group=True, has_unknown_members=True)
         if receipt.aliases:
-            return None
-        # Try each start of the login, in a row that also holds the word before it.
+            return super().identify_submitter(receipt, index)
+        # Try each start of the login, for a student whose name holds the word before it.
         words = receipt.name.split(" ")
-        rows = [
-            row
+        students = [
+            student
             for start in range(2, len(words))
-            for row in sheet.portable_key_index.find_rows("_".join(words[start:]))
-            if words[start - 1].casefold() in split_name(" ".join(row.cells))
+            for student in index.by_alias.find("_".join(words[start:]))
+            if words[start - 1].casefold() in split_name(student.name)
         ]
-        match = RowMatch.require_one(rows)
-        return match if rows else replace(match, problem=MatchProblem.UNREADABLE_ID)
+        match = StudentMatch.require_one(students)
+        return match if students else replace(match, problem=MatchProblem.UNREADABLE_ID)
 
     def build_feedback_entries(self, receipt: Receipt, files: FeedbackFiles) -> dict[str, bytes]:
         root, filename = f"multi_feedback_{files.assignment}", f"{files.assignment}-feedback.html"

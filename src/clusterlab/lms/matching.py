@@ -1,141 +1,141 @@
-"""Which rows of a grade sheet get which submission's grade."""
+"""Which students, of the roster or of a grade sheet, get which submission's grade."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from clusterlab.core.errors import UsageError
-from clusterlab.core.table import Row
-from clusterlab.lms.grade_sheet import GradeSheet
-from clusterlab.lms.groups import Groups, Notices, assign_groups, index_students
+from clusterlab.lms.groups import Groups, Notices, assign_groups
 from clusterlab.lms.registry import DEFAULT_ADAPTER, get_adapter
-from clusterlab.lms.row_index import normalize_key
-from clusterlab.lms.sheet_types import MatchProblem, RowMatch
-from clusterlab.storage.receipts import Receipt
-from clusterlab.storage.student_grade import Status, StudentGrade
+from clusterlab.lms.sheet_types import MatchProblem, StudentMatch
+from clusterlab.lms.student_index import StudentIndex
+from clusterlab.storage.receipts import GroupMember, Receipt
+from clusterlab.storage.records import LmsId, Student
 
 UNKNOWN_MEMBERS = "Looks like a group's work; list its members in groups/ASSIGNMENT.csv"
 
 
+@dataclass(frozen=True)
+class Submitter:
+    """A directory in submitted/, and what is known of whose it is."""
+
+    id: str
+    receipt: Receipt
+    # What the gradebook or the roster adds.
+    name: str = ""
+    aliases: tuple[str, ...] = ()
+
+    def describe_student(self) -> Student:
+        receipt = self.receipt
+        lms_id = LmsId(receipt.lms, receipt.lms_id, names=(receipt.name,))
+        lms_ids = (lms_id,) if receipt.is_from_lms else ()
+        aliases = (*self.aliases, *receipt.aliases)
+        return Student(self.id, self.name or receipt.name, aliases, lms_ids)
+
+
 @dataclass
-class SheetMatches:
-    # The rows that certainly are each student's. A group has several.
-    rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
-    # The rows that no submission can belong to, unless it is one of `unresolved`.
-    rows_without_work: list[Row] = field(default_factory=list)
-    # The submissions that may belong to rows which were not found.
-    unresolved: list[str] = field(default_factory=list)
+class Matches:
+    """The dicts are by submitter id."""
+
+    # What each submission's own name and ids give.
+    own: dict[str, StudentMatch]
+    # The students who certainly get each submission's grade. A group has several.
+    students: dict[str, list[Student]] = field(default_factory=lambda: defaultdict(list))
+    # The members whom the download or groups/ names, and who were not found.
+    other_members: dict[str, list[GroupMember]] = field(default_factory=lambda: defaultdict(list))
+    # The students whom no submission can belong to, unless it is one of the next two lists'.
+    without_work: list[Student] = field(default_factory=list)
+    # The submissions that may belong to students who were not found.
+    unmatched: list[str] = field(default_factory=list)
+    # The names in groups/ that do not name one student.
+    unknown_keys: list[str] = field(default_factory=list)
 
 
-def match_rows(
-    grades: Sequence[StudentGrade], sheet: GradeSheet, groups: Groups, notices: Notices
-) -> SheetMatches:
-    """Whatever is not certain goes into `notices`. Raises UsageError if nothing matches."""
-    submissions = [grade for grade in grades if grade.status is not Status.MISSING]
-    own_matches = {g.student: _find_rows(g.receipt, sheet, g.student, g.email) for g in grades}
-    listed_members, undecided = _assign_groups(groups, submissions, own_matches, sheet, notices)
-    result, contested = SheetMatches(), set(sheet.key_index.find_rows(*undecided))
-    claims: dict[Row, dict[str, None]] = defaultdict(dict)
-    for grade in submissions:
-        student, own_match = grade.student, own_matches[grade.student]
-        matches = {student: own_match}
-        for member in grade.receipt.members:
-            receipt = Receipt(member.name, grade.receipt.lms, aliases=member.aliases)
-            matches[" ".join([member.name, *member.aliases[:1]])] = _find_rows(receipt, sheet)
-        if is_listed := student in listed_members:
+def identify_submitter(submitter: Submitter, index: StudentIndex) -> StudentMatch:
+    """By the LMS's own ids, else by the directory's name, the aliases and the e-mail address."""
+    receipt, adapter = submitter.receipt, get_adapter(submitter.receipt.lms)
+    match = adapter.identify_submitter(receipt, index)
+    if adapter.name == index.lms or match.students or match.candidates or match.has_unknown_members:
+        return match
+    # Only the instructor can have named a directory after an LMS's own id.
+    keys = index.by_key if adapter is DEFAULT_ADAPTER else index.by_alias
+    students = keys.find(submitter.id, *submitter.aliases, *receipt.aliases)
+    return StudentMatch.require_one(students) if students else match
+
+
+def match_submitters(
+    submitters: Sequence[Submitter], index: StudentIndex, groups: Groups, notices: Notices
+) -> Matches:
+    """Whatever is not certain goes into `notices`."""
+    result = Matches({s.id: identify_submitter(s, index) for s in submitters})
+    listed_members, undecided = _assign_groups(groups, submitters, result, index, notices)
+    contested = {student for key in undecided for student in index.find(key)}
+    claims: dict[Student, dict[str, None]] = defaultdict(dict)
+    for submitter in submitters:
+        name, own_match = submitter.id, result.own[submitter.id]
+        matches = {name: own_match}
+        for member in submitter.receipt.members:
+            students = index.by_alias.find(*member.aliases)
+            matches[" ".join([member.name, *member.aliases[:1]])] = StudentMatch.require_one(
+                students
+            )
+            result.other_members[name] += [] if students else [member]
+        if is_listed := name in listed_members:
             # The list stands in for whatever the download did not identify.
             matches = {label: match for label, match in matches.items() if not match.problem}
-            for key in listed_members[student]:
-                rows = sheet.key_index.find_rows(key)
-                if rows or normalize_key(key) != normalize_key(student):
-                    matches[key] = RowMatch.require_one(rows)
+            for key in listed_members[name]:
+                if students := index.find(key):
+                    matches[key] = StudentMatch.require_one(students)
+                elif key in result.unknown_keys:
+                    matches[key] = StudentMatch.require_one([], is_id_exact=True)
+                    result.other_members[name].append(GroupMember(aliases=(key,)))
             # Listed under its own name and no other: the student has left the class.
-            matches = matches or {student: RowMatch.require_one([], is_id_exact=True)}
+            matches = matches or {name: StudentMatch.require_one([], is_id_exact=True)}
         elif own_match.has_unknown_members:
-            notices[UNKNOWN_MEMBERS].append(student)
-            result.unresolved.append(student)
+            notices[UNKNOWN_MEMBERS].append(name)
+            result.unmatched.append(name)
         for label, match in matches.items():
             contested.update(match.candidates)
-            for row in match.rows:
-                claims[row][student] = None
+            for student in match.students:
+                claims[student][name] = None
             if match.problem:
-                notices[match.problem].append(
-                    label if label == student else f"{label} in {student}"
-                )
+                notices[match.problem].append(label if label == name else f"{label} in {name}")
                 if not match.is_id_exact:
-                    result.unresolved.append(student)
+                    result.unmatched.append(name)
             elif match.is_by_name and not is_listed:
-                notices["Matched by name, as the download has no id of the sheet's"].append(student)
-    if submissions and not claims and not contested:
-        raise _create_no_match_error(submissions[0], sheet)
-    for row, students in claims.items():
-        if len(students) == 1:
-            result.rows[next(iter(students))].append(row)
+                notices["Matched by name, as the download has no id of the sheet's"].append(name)
+    for student, names in claims.items():
+        if len(names) == 1:
+            result.students[next(iter(names))].append(student)
         else:
-            notices["Not filled, they fit the same row"] += students
-    result.rows_without_work = [
-        r for r in sheet.student_rows if r not in claims and r not in contested
-    ]
-    free_rows = set(result.rows_without_work)
-    for grade in grades:
-        # The roster may hold a student again, under another id and with no work.
-        if grade.status is Status.MISSING and (rows := own_matches[grade.student].rows):
-            result.rows[grade.student] = [row for row in rows if row in free_rows]
+            notices[MatchProblem.SAME_ROW] += names
+    result.without_work = [s for s in index.students if s not in claims and s not in contested]
     return result
-
-
-def _find_rows(receipt: Receipt, sheet: GradeSheet, *other_keys: str) -> RowMatch:
-    adapter = get_adapter(receipt.lms)
-    if match := adapter.find_rows(receipt, sheet):
-        return match
-    # Only the instructor can have named a directory after this LMS's own id.
-    index = sheet.key_index if adapter is DEFAULT_ADAPTER else sheet.portable_key_index
-    return RowMatch.require_one(index.find_rows(*other_keys, *receipt.portable_ids))
 
 
 def _assign_groups(
     groups: Groups,
-    submissions: Sequence[StudentGrade],
-    matches: dict[str, RowMatch],
-    sheet: GradeSheet,
+    submitters: Sequence[Submitter],
+    result: Matches,
+    index: StudentIndex,
     notices: Notices,
 ) -> tuple[dict[str, Sequence[str]], list[str]]:
-    students_by_row = defaultdict(set)
-    for grade in submissions:
-        for row in matches[grade.student].rows:
-            students_by_row[row].add(grade.student)
-    students_by_id = index_students(submissions)
-
-    def find_submitters(key: str) -> set[str]:
-        if rows := sheet.key_index.find_rows(key):
-            return students_by_row[rows[0]] if len(rows) == 1 else set()
-        return students_by_id.get(normalize_key(key), set())
-
-    individuals = {
-        student
-        for student, match in matches.items()
-        if len(match.rows) == 1 and not match.has_unknown_members
-    }
-    return assign_groups(groups, submissions, find_submitters, individuals, notices)
-
-
-def _create_no_match_error(grade: StudentGrade, sheet: GradeSheet) -> UsageError:
-    receipt, adapter = grade.receipt, get_adapter(grade.receipt.lms)
-    is_own_sheet = type(sheet) is adapter.sheet_class
-    keys = ", ".join(
-        f"{sheet.header[column]} {row[column]!r}"
-        for row in sheet.student_rows[:1]
-        for column in sheet.key_columns
-    )
-    advice = sheet.no_match_advice if is_own_sheet else GradeSheet.no_match_advice
-    if _find_rows(receipt, sheet).problem is MatchProblem.UNREADABLE_ID:
-        advice = (
-            "The download's names, anonymous ones for example, hold no id of the sheet's: export "
-            "without --sheet, or list the students in groups/ASSIGNMENT.csv."
-        )
-    elif adapter.sheet_class and not is_own_sheet and not receipt.portable_ids:
-        advice = f"Use {adapter.title}'s own sheet, with its id column and no rows added."
-    return UsageError(
-        f"No row of the sheet matches a submission: the first row has {keys or 'no id'}, and the "
-        f"first submission is from {receipt.lms_id or grade.student!r} ({grade.student}). {advice}"
-    )
+    if not groups:
+        return {}, []
+    submitters_by_student = defaultdict(set)
+    for name, match in result.own.items():
+        for student in match.students:
+            submitters_by_student[student].add(name)
+    submitter_index = StudentIndex([submitter.describe_student() for submitter in submitters])
+    submitters_by_key: dict[str, set[str]] = {}
+    for key in (key for members in groups.values() for key in members):
+        students = index.find(key) or submitter_index.find(key)
+        if len(students) != 1:
+            # It may be the uploader's, so the group is not known to have handed nothing in.
+            result.unknown_keys.append(key)
+            submitters_by_key[key] = set()
+        elif index.find(key):
+            submitters_by_key[key] = submitters_by_student[students[0]]
+        else:
+            submitters_by_key[key] = {students[0].id}
+    names = {s.id: [s.id, s.receipt.name] for s in submitters if not result.own[s.id].individual}
+    return assign_groups(groups, submitters_by_key, names, notices)

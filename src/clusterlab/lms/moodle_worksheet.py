@@ -11,15 +11,18 @@ from clusterlab.core.errors import UsageError
 from clusterlab.core.table import Row, TableView, normalize_title, parse_number
 from clusterlab.lms.grade_sheet import GradeSheet
 from clusterlab.lms.local_times import parse_local_time
-from clusterlab.lms.row_index import RowIndex, normalize_name, split_name
-from clusterlab.lms.sheet_types import GradeColumn, MatchProblem, NumberFormat, RowMatch, SheetTime
-from clusterlab.storage.receipts import Receipt
+from clusterlab.lms.sheet_types import GradeColumn, NumberFormat, SheetUpload
+from clusterlab.storage.records import LmsId, SheetTime, Student
 
 PARTICIPANT_PATTERN = re.compile(r"(?P<word>\D+)(?P<id>\d+)")
 YEAR_PATTERN = re.compile(r"(?<!\d)20\d\d(?!\d)")
 DURATION_PATTERN = re.compile(r"(\d+)\s(year|day|hour|min|sec)")
 UNIT_SECONDS = {"year": 365 * 86400, "day": 86400, "hour": 3600, "min": 60, "sec": 1}
 NO_PATTERN = re.compile(r"no|nein|non|nee|nej|nei|ei|não|nie|ne|nem|nu|hayır|нет|ні|όχι|否|いいえ")
+REOPENED_PATTERN = re.compile(r"reopened|erneut geöffnet|reaberta|возобновлено|重新開啟", re.I)
+OVERWRITE_OPTION = (
+    "Allow updating records that have been modified more recently in Moodle than in the spreadsheet"
+)
 
 
 class MoodleWorksheet(GradeSheet):
@@ -34,6 +37,9 @@ class MoodleWorksheet(GradeSheet):
         self.identifier_column, self.is_english = id_column, "identifier" in self.titles
         name_column = self.find_column("fullname")
         self.name_column = id_column + 1 if name_column is None else name_column
+        self.name_columns = [] if self.titles[self.name_column] == "status" else [self.name_column]
+        # The filled rows whose time of grading Moodle will not be able to read.
+        self._undated_rows: list[Row] = []
 
     @classmethod
     def recognize(cls, view: TableView) -> Self | None:
@@ -83,48 +89,36 @@ class MoodleWorksheet(GradeSheet):
     def _time_column(self) -> int | None:
         if self.is_english:
             return self.find_column("lastmodifiedsubmission")
-        for column in range(self._grade_column + 2, len(self.titles)):
-            if all(row[column] == "-" or YEAR_PATTERN.search(row[column]) for row in self.body):
-                return column
-        return None
+        return next(filter(self._has_times, range(self._grade_column + 2, len(self.titles))), None)
 
     @cached_property
-    def id_index(self) -> RowIndex:
-        ids = (re.sub(r"\D", "", row[self.identifier_column]) for row in self.student_rows)
-        return RowIndex(zip(ids, self.student_rows, strict=True))
+    def _grade_time_column(self) -> int | None:
+        if self.is_english:
+            return self.find_column("lastmodifiedgrade")
+        start = (self._time_column or len(self.titles)) + 1
+        return next(filter(self._has_times, range(start, len(self.titles))), None)
+
+    def _has_times(self, column: int) -> bool:
+        return all(row[column] == "-" or YEAR_PATTERN.search(row[column]) for row in self.body)
 
     @cached_property
-    def _group_indices(self) -> dict[int, RowIndex]:
-        """The columns that may hold the group, the likeliest first."""
-        columns = [c for c, title in enumerate(self.titles) if title == "group"]
-        return {
-            column: RowIndex((" ".join(split_name(r[column])), r) for r in self.student_rows)
-            for column in (columns if self.is_english else reversed(self._detail_columns))
-        }
+    def _group_columns(self) -> list[int]:
+        """The columns that may hold the group."""
+        if self.is_english:
+            return [column for column, title in enumerate(self.titles) if title == "group"]
+        return [column for column in self._detail_columns if column not in self.key_columns]
 
-    def find_own_rows(self, receipt: Receipt) -> RowMatch:
-        """A group's id can equal a participant's, so an id counts only with the same name."""
-        for column, index in self._group_indices.items():
-            if rows := index.find_rows(" ".join(split_name(receipt.name))):
-                is_one_group = len({row[column] for row in rows}) == 1
-                return RowMatch(rows) if is_one_group else RowMatch.require_one(rows)
-        match = RowMatch.require_one(self.id_index.find_rows(receipt.lms_id))
-        if match.rows and not self._has_name(match.rows[0], receipt.name):
-            return RowMatch(problem=MatchProblem.OTHER_NAME)
-        return match
+    def describe_student(self, row: Row) -> Student:
+        groups = tuple(filter(None, (row[column] for column in self._group_columns)))
+        return replace(super().describe_student(row), groups=groups)
 
-    def _has_name(self, row: Row, name: str) -> bool:
-        full_name = row[self.name_column]
-        # Blind marking replaces the name with the identifier's word.
-        expected_names = [full_name, row[self.identifier_column].rstrip("0123456789")]
-        # Before Moodle 4.1 each member had a copy, under the group's name and their own.
-        expected_names += [f"{row[column]}-{full_name}" for column in self._group_indices]
-        if normalize_name(name) in map(normalize_name, expected_names):
-            return True
-        if self.is_english and self._group_indices:
-            return False
-        # Excel writes ? for a letter that its encoding lacks.
-        return "?" in full_name and name.encode("cp1252", "replace").decode("cp1252") == full_name
+    def describe_id(self, row: Row, name: str) -> LmsId:
+        label = row[self.identifier_column]
+        # Blind marking replaces the name with the identifier's word. Before Moodle 4.1, each member
+        # of a group had a copy, under the group's name and their own.
+        names = [name, label.rstrip("0123456789")]
+        names += [f"{row[column]}-{name}" for column in self._group_columns if row[column]]
+        return LmsId(self.lms, re.sub(r"\D", "", label), label, tuple(names))
 
     def describe_column(self, index: int, title: str) -> GradeColumn:
         if any(self._is_scale(c) for c in range(index + 1, len(self.titles))[:1]):
@@ -151,6 +145,8 @@ class MoodleWorksheet(GradeSheet):
         return ""
 
     def find_warning(self, row: Row, column: GradeColumn, value: float) -> str:
+        if self._is_reopened(row):
+            return "the attempt was reopened, and this grade is for the one before"
         is_draft = any(part.startswith("Draft") for part in self._list_status_parts(row))
         return "the work is a draft that was not submitted" if is_draft else ""
 
@@ -158,6 +154,50 @@ class MoodleWorksheet(GradeSheet):
         parts = self._list_status_parts(row)
         is_submitted = any(part.startswith(("Submitted", "Draft")) for part in parts)
         return is_submitted or self._has_extension(row) or bool(self._get_modified(row))
+
+    def prepare_row(self, row: Row) -> None:
+        """Moodle skips a grade that it changed after the row's time of grading.
+
+        It reads that time in English only. A feedback upload dates an empty grade at the time of
+        submission. Writing either time in ISO form still protects each grade that was given later.
+        """
+        if (column := self._grade_time_column) is None:
+            return
+        text = row[column].strip("-")
+        if time := parse_local_time(text or self._get_modified(row)):
+            if not (text and self.is_english):
+                self.table.set_cell(row, column, f"{time:%Y-%m-%d %H:%M}")
+        elif text or self._get_modified(row):
+            self._undated_rows.append(row)
+
+    def list_upload_steps(self, upload: SheetUpload) -> list[str]:
+        steps = []
+        if upload.penalized:
+            steps.append(
+                "If the assignment's settings show 'Grade penalties', set it to No. Otherwise "
+                f"Moodle deducts a second time from: {', '.join(upload.penalized)}."
+            )
+        steps.append(f"Choose 'Upload grading worksheet', and upload {upload.path}.")
+        if self._undated_rows:
+            rows = ", ".join(row[self.identifier_column] for row in self._undated_rows)
+            steps.append(
+                f"Moodle may skip these rows, whose dates cannot be read: {rows}. If it does, and "
+                f"nobody has graded in Moodle since the download, tick '{OVERWRITE_OPTION}'."
+            )
+        if upload.zeros:
+            steps.append(
+                "Moodle 5.3.0 to 5.3.2 skip every grade of 0. Enter 0 with quick grading for any "
+                f"of these that is still empty: {', '.join(upload.zeros)}."
+            )
+        return steps
+
+    def _is_reopened(self, row: Row) -> bool:
+        return any(REOPENED_PATTERN.search(row[column]) for column in self._status_columns)
+
+    @cached_property
+    def _status_columns(self) -> Sequence[int]:
+        column = self.find_column("status")
+        return self._detail_columns if column is None else [column]
 
     def _list_status_parts(self, row: Row) -> list[str]:
         if (status_column := self.find_column("status")) is not None:
@@ -191,16 +231,19 @@ class MoodleWorksheet(GradeSheet):
                 p for p in parts[1:] if re.search(r"\d", p) and not YEAR_PATTERN.search(p)
             ]
         modified, lateness = self._get_modified(row), " ".join(late_parts)
-        if not modified and not lateness:
+        # In another language, "overdue by 6 days" looks like lateness.
+        if not modified and not (lateness and self.is_english):
             return None
         seconds_late = _parse_duration(lateness) if self.is_english else None
-        text = ", ".join(filter(None, [modified, lateness]))
-        if self._has_extension(row):
-            # Only Moodle's own figure counts from this student's due date.
-            return SheetTime(
-                f"{text}, extended", None, bool(lateness), seconds_late if lateness else 0
-            )
-        return SheetTime(text, parse_local_time(modified), bool(lateness), seconds_late)
+        has_extension = self._has_extension(row)
+        return SheetTime(
+            modified,
+            parse_local_time(modified),
+            bool(lateness),
+            0 if has_extension and not lateness else seconds_late,
+            has_extension,
+            self._is_reopened(row) or (False if self.is_english else None),
+        )
 
 
 def _parse_duration(text: str) -> float | None:

@@ -38,12 +38,12 @@ def parse_download(download: Download) -> tuple[Adapter, list[Upload]]:
 
 
 def read_grade_sheet(path: Path) -> GradeSheet:
-    sheet_classes: list[type[GradeSheet]] = [a.sheet_class for a in ADAPTERS if a.sheet_class]
-    sheet_classes.append(GradeSheet)
+    sheet_classes = {a.name: a.sheet_class for a in ADAPTERS if a.sheet_class} | {"": GradeSheet}
     for view in read_table_views(path):
         if sum(map(bool, view.header.cells)) > 1 and view.body:
-            for sheet_class in sheet_classes:
+            for lms, sheet_class in sheet_classes.items():
                 if sheet := sheet_class.recognize(view):
+                    sheet.lms = lms
                     return sheet
     titles = ", ".join(adapter.title for adapter in ADAPTERS if adapter.sheet_class)
     raise UsageError(

@@ -1,41 +1,47 @@
 """What a grade sheet's adapter reports about its rows and columns."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
 from clusterlab.core.formatting import format_points
-from clusterlab.core.table import Row
+from clusterlab.storage.records import Student
 
 
 class MatchProblem(StrEnum):
     NO_ROW = "Not in the sheet"
     SEVERAL_ROWS = "Not filled, more than one row fits"
+    SAME_ROW = "Not filled, they fit the same row"
     OTHER_NAME = "Not filled, the row with that id has another name"
     UNREADABLE_ID = "Not filled, the id cannot be read from the file name"
 
 
 @dataclass(frozen=True)
-class RowMatch:
-    """The rows that get one submission's grade."""
+class StudentMatch:
+    """The students who get one submission's grade."""
 
-    rows: list[Row] = field(default_factory=list)
+    students: list[Student] = field(default_factory=list)
     problem: MatchProblem | None = None
-    # The rows that may be the submitter's, when `problem` is set.
-    candidates: list[Row] = field(default_factory=list)
-    # Whether the sheet was searched by an id that it lists for every student.
+    # Those who may be the submitter, when `problem` is set.
+    candidates: list[Student] = field(default_factory=list)
+    # Whether a sheet was searched by an id that it lists for every student.
     is_id_exact: bool = False
-    # Whether this is a group's work, and other members may have rows too.
+    # Whether this is a group's work, and whether it may have further members.
+    is_group: bool = False
     has_unknown_members: bool = False
     is_by_name: bool = False
 
     @classmethod
-    def require_one(cls, rows: list[Row], *, is_id_exact: bool = False) -> Self:
-        if len(rows) == 1:
-            return cls(rows, is_id_exact=is_id_exact)
-        problem = MatchProblem.SEVERAL_ROWS if rows else MatchProblem.NO_ROW
-        return cls(problem=problem, candidates=rows, is_id_exact=is_id_exact)
+    def require_one(cls, students: list[Student], *, is_id_exact: bool = False) -> Self:
+        if len(students) == 1:
+            return cls(students, is_id_exact=is_id_exact)
+        problem = MatchProblem.SEVERAL_ROWS if students else MatchProblem.NO_ROW
+        return cls(problem=problem, candidates=students, is_id_exact=is_id_exact)
+
+    @property
+    def individual(self) -> Student | None:
+        """The submitter, if the work is certainly one student's."""
+        return self.students[0] if self.students and not self.is_group else None
 
 
 @dataclass(frozen=True)
@@ -49,15 +55,12 @@ class GradeColumn:
 
 
 @dataclass(frozen=True)
-class SheetTime:
-    """What a sheet says about when work was handed in."""
+class SheetUpload:
+    """A filled sheet, with the students whom the steps of its upload concern."""
 
-    # The sheet's own words, which tell whether it was collected.
-    text: str
-    # In the LMS's zone. None if it is unreadable, or the student has another due date.
-    time: datetime | None = None
-    late: bool = False
-    seconds_late: float | None = None
+    path: str
+    zeros: list[str]
+    penalized: list[str]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Set
 from pathlib import PurePosixPath
 
-from clusterlab.storage.student_grade import StudentGrade
+from clusterlab.records.student_grade import StudentGrade
 
 WORD_PATTERN = re.compile(r"[^\W\d_]{2,}")
 # In sanitised HTML: the text between tags, and the two attributes that a student can word.
@@ -28,7 +28,7 @@ class Anonymizer:
                 self._replacements[name] = f"[file {number}]{path.suffix[:8]}"
         identifiers = [
             text
-            for text in (grade.student, grade.email, grade.receipt.lms_id)
+            for text in (grade.student, grade.email, grade.receipt.lms_id, *grade.aliases)
             if len(text) >= (MIN_NUMERIC_ID_LENGTH if text.isdigit() else 2)
             if text.lower() not in course_words
         ]

@@ -16,27 +16,22 @@ from clusterlab.marking import views
 from clusterlab.marking.anonymity import Anonymizer
 from clusterlab.marking.changes import get_mark_state
 from clusterlab.marking.messages import ATTENTION_SECTION, Content, Entry, Index, Mark, Section
-from clusterlab.storage.grades import load_student_grades, store_penalties
+from clusterlab.records.grades import load_student_grades, store_penalties
+from clusterlab.records.student_grade import MARKING_CAUSES, Status, StudentGrade
 from clusterlab.storage.manual_marks import (
     MarkStore,
     StoredMark,
     create_marking_tables,
     open_mark_store,
 )
-from clusterlab.storage.marked_work import compute_work_digests
-from clusterlab.storage.migrations import migrate_results
 from clusterlab.storage.results import GradingResult, read_result
 from clusterlab.storage.rubrics import read_rubrics, read_selections
-from clusterlab.storage.student_grade import Status, StudentGrade
 from clusterlab.storage.submissions import list_submitted_files
 
 MAX_NOTICES = 5
 
 
 def start_session(assignment: Assignment) -> MarkingSession:
-    """Bring the stored data up to date, and load the class."""
-    with assignment.course.lock():
-        migrate_results(assignment)
     grades = load_student_grades(assignment)
     if not any(grade.result for grade in grades):
         raise UsageError(
@@ -92,7 +87,7 @@ class MarkingSession:
             rubric = read_rubrics(store.db, self.assignment)[cell_id]
             earlier = _find_earlier_mark(store, stored, rubric)
         result = read_result(self.assignment.get_directory("autograded", grade.student))
-        if result is None or not self._describes_same_work(result, stored):
+        if result is None or not _is_for(result, stored):
             raise StorageError("This submission is being graded. Try again when that has finished.")
         html = views.render_work(self.master, cell, result)
         if not show_names:
@@ -113,20 +108,21 @@ class MarkingSession:
 
     def _build_entries(self, store: MarkStore, cell: MasterCell, rubric: Rubric) -> list[Entry]:
         entries, is_question = [], cell.kind is CellKind.QUESTION
-        can_group = is_question and not views.is_task_cell(self.master, cell)
+        can_group = is_question and not cell.is_task
         for stored in store.read_marks(cell.id):
             grade = self.grades.get(stored.notebook_id)
             if grade is None or (result := grade.result) is None:
                 continue
             if is_question:
-                needs_attention = views.is_unreadable(result)
+                needs_attention = result.is_unreadable
             else:
                 needs_attention = cell.points > 0 and (
                     cell.id in result.doubtful_cells or not stored.is_accepted
                 )
             if is_question or needs_attention:
-                is_current = result.inputs and result.inputs.submission == stored.submission_digest
-                group = _compute_group(result, cell.id) if can_group and is_current else ""
+                group = (
+                    _compute_group(result, cell.id) if can_group and _is_for(result, stored) else ""
+                )
                 state = get_mark_state(stored, rubric)
                 entries.append(Entry(stored.notebook_id, cell.id, state, group, needs_attention))
         return entries
@@ -136,20 +132,13 @@ class MarkingSession:
         reasons = Counter(
             self._create_anonymizer(grade).redact_text(grade.reason)
             for grade in self._all_grades
-            if grade.status in (Status.UNGRADED, Status.ATTENTION)
-            if grade.result is None or grade.reason != grade.result.attention
+            if grade.blocker and grade.blocker.cause not in MARKING_CAUSES
+            if grade.status is not Status.MISSING
         )
         return [
             f"{format_count(count, 'submission')} cannot be settled here: {reason}"
             for reason, count in reasons.most_common(MAX_NOTICES)
         ]
-
-    def _describes_same_work(self, result: GradingResult, stored: StoredMark) -> bool:
-        """False between a regrade's write to the gradebook and its write of result.json."""
-        digest = compute_work_digests(self.master, result).get(stored.cell_id, stored.work_digest)
-        submission_digest = result.inputs and result.inputs.submission
-        expected = (stored.work_digest, stored.submission_digest, stored.auto_score)
-        return (digest, submission_digest, result.scores.get(stored.cell_id)) == expected
 
     def _create_anonymizer(self, grade: StudentGrade) -> Anonymizer:
         directory, paths = self.assignment.get_directory("submitted", grade.student), []
@@ -172,9 +161,15 @@ class MarkingSession:
         return {*re.findall(r"[^\W_]+", text), *file_names}
 
 
+def _is_for(result: GradingResult, stored: StoredMark) -> bool:
+    """False between a regrade's write to the gradebook and its write of result.json."""
+    graded = result.inputs and result.inputs.submission, result.scores.get(stored.cell_id)
+    return graded == (stored.submission_digest, stored.auto_score)
+
+
 def _compute_group(result: GradingResult, cell_id: str) -> str:
     """Answers are identical only if everything that the marker would read is."""
-    if result.additions or views.is_unreadable(result):
+    if result.additions or result.is_unreadable:
         return ""
     text = result.answers.get(cell_id) or repr(result.answers)
     return compute_digest("\n".join(line.rstrip() for line in text.strip().splitlines()))[:16]

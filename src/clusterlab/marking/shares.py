@@ -27,6 +27,8 @@ from clusterlab.marking.messages import (
 )
 from clusterlab.marking.page import render_page
 from clusterlab.marking.session import MarkingSession
+from clusterlab.records.access import edit_records
+from clusterlab.storage.records import SharedAnswer
 
 MARKER_NAME_PATTERN = re.compile(r"\w[\w .-]{0,63}")
 MAX_MARKS_FILE_MEGABYTES = 50
@@ -68,6 +70,11 @@ def write_shares(session: MarkingSession, request: ShareRequest) -> list[Written
         raise UsageError("Each share needs a different name.")
     index = session.build_index()
     parts = _divide_entries(_select_entries(session, index, request), request)
+    with edit_records(session.assignment.course) as records:
+        records.get_assignment(session.assignment.name).shares |= {
+            marker: [SharedAnswer(e.submission, e.cell, e.state.work_version) for e in entries]
+            for marker, entries in zip(request.markers, parts, strict=True)
+        }
     return [
         _write_share(session, index, marker, entries, request.show_names)
         for marker, entries in zip(request.markers, parts, strict=True)

@@ -18,7 +18,7 @@ def build_cell_view(
 ) -> CellView:
     function = master.tests.get(cell, "")
     prompt, model_answer = _find_prompt(master, cell), Markup()
-    if is_task_cell(master, cell):
+    if cell.is_task:
         prompt += f"\n\n{rubric.model_answer}"
     elif function:
         model_answer = render_python(master.functions[function].source)
@@ -47,14 +47,13 @@ def build_cell_view(
 def render_work(master: Master, cell: MasterCell, result: GradingResult) -> str:
     """The student's answer or code for `cell`, with whatever else may bear on its mark."""
     answer = result.answers.get(cell.id, "")
-    is_task = is_task_cell(master, cell)
-    other_cells = master.graded_cells if is_task or not answer else []
+    other_cells = master.graded_cells if cell.is_task or not answer else []
     return render_template(
         "work.html",
         result=result,
         is_test=cell.kind is CellKind.TEST,
-        is_task=is_task,
-        is_unreadable=is_unreadable(result),
+        is_task=cell.is_task,
+        is_unreadable=result.is_unreadable,
         task=result.tasks.get(cell.id),
         answer=answer,
         is_unanswered=cell.id in result.unanswered,
@@ -63,7 +62,7 @@ def render_work(master: Master, cell: MasterCell, result: GradingResult) -> str:
             for other in other_cells
             if other != cell and result.answers.get(other.id)
         ],
-        other_code=[task for task in result.tasks.values() if is_task and task.code],
+        other_code=[task for task in result.tasks.values() if cell.is_task and task.code],
     )
 
 
@@ -71,15 +70,6 @@ def get_cell_title(master: Master, cell: MasterCell) -> str:
     """The heading above the cell, with the cell's id if graded cells share the heading."""
     is_shared = sum(other.title == cell.title for other in master.graded_cells) > 1
     return f"{cell.title} ({cell.id})" if cell.title and is_shared else cell.title or cell.id
-
-
-def is_task_cell(master: Master, cell: MasterCell) -> bool:
-    """An nbgrader task cell is marked on work elsewhere in the notebook."""
-    return bool(_get_raw_cell(master, cell)["metadata"].get("nbgrader", {}).get("task"))
-
-
-def is_unreadable(result: GradingResult) -> bool:
-    return bool(result.attention) and not (result.tasks or any(result.answers.values()))
 
 
 def render_template(name: str, **values: Any) -> str:

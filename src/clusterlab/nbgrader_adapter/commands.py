@@ -14,13 +14,10 @@ from clusterlab.core.course import Assignment, Course
 from clusterlab.core.errors import CourseError, UsageError
 from clusterlab.nbgrader_adapter import pipelines
 from clusterlab.nbgrader_adapter.options import refuse_unsupported_options
-from clusterlab.reporting.feedback import remove_outdated_feedback, write_feedback
-from clusterlab.reporting.summary import (
-    format_closing_table,
-    format_feedback_run,
-    format_removed_feedback,
-)
-from clusterlab.storage.grades import load_student_grades
+from clusterlab.records.grades import load_class_grades, load_student_grades
+from clusterlab.reporting.feedback import write_feedback
+from clusterlab.reporting.outdated import remove_outdated_files
+from clusterlab.reporting.summary import format_closing_table, format_feedback_run, format_removal
 
 
 class RefusingCommand(LoggingConfigurable):
@@ -116,20 +113,18 @@ class Autograde(PipelineCommand, converters.Autograde):
     def run(self, assignments: list[Assignment]) -> Iterable[str]:
         for assignment, students in self.select_students(assignments):
             run = pipelines.grade_assignment(assignment, students, force=self.force)
-            grades, graded = load_student_grades(assignment, students), set(run.graded)
-            removed = remove_outdated_feedback(
-                assignment, [g for g in grades if g.student in graded]
-            )
-            yield from format_closing_table(assignment, grades, graded, run.changes)
-            yield from format_removed_feedback(removed)
+            grades = load_student_grades(assignment, students)
+            yield from format_closing_table(assignment, grades, run.graded, run.changes)
+            yield from format_removal(remove_outdated_files(load_class_grades(assignment)))
 
 
 class GenerateFeedback(PipelineCommand, converters.GenerateFeedback):
     def run(self, assignments: list[Assignment]) -> Iterable[str]:
         for assignment, students in self.select_students(assignments):
             refuse_unsupported_options(assignment.course.config, "feedback")
-            run = write_feedback(assignment, load_student_grades(assignment, students))
+            run = write_feedback(load_class_grades(assignment, students))
             pipelines.apply_permissions(assignment, "GenerateFeedback", run.written)
             yield from format_feedback_run(assignment, run)
+            yield from format_removal(remove_outdated_files(load_class_grades(assignment)))
             if not run.written:
                 raise UsageError(f"No feedback page was written for {assignment.name}.")

@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 
 from nbgrader.api import Grade, MissingEntry
-from nbgrader.server_extensions.formgrader import apihandlers, handlers
+from nbgrader.server_extensions.formgrader import apihandlers, base, handlers
 from nbgrader.server_extensions.formgrader.base import BaseHandler, check_notebook_dir, check_xsrf
 from tornado import web
 
+from clusterlab.nbgrader_adapter.formgrader_totals import TotalsApi
 from clusterlab.nbgrader_adapter.patches import replace_attribute
 from clusterlab.storage.results import read_result
 
@@ -26,6 +27,7 @@ def patch_formgrader() -> None:
             if definition not in script:
                 raise AttributeError(f"nbgrader's {name} has no '{definition}' to patch")
     replace_attribute(apihandlers.GradeHandler, "put", put_grade)
+    replace_attribute(base, "NbGraderAPI", TotalsApi)
     route = (r"/formgrader/static/js/formgrade\.js", ScriptHandler)
     if route not in handlers.default_handlers:
         replace_attribute(handlers, "default_handlers", [route, *handlers.default_handlers])

@@ -6,14 +6,24 @@ from pathlib import Path
 from nbgrader.api import Gradebook
 from nbgrader.exchange import ExchangeError, default
 from nbgrader.plugins import ExportPlugin
+from nbgrader.utils import notebook_hash
 
 from clusterlab.core.course import Course
 from clusterlab.core.errors import CourseError, UsageError
 from clusterlab.core.table import escape_formula
 from clusterlab.nbgrader_adapter.commands import RefusingCommand
-from clusterlab.reporting.feedback import EXCHANGE_FILES, remove_outdated_feedback
-from clusterlab.storage.grades import load_student_grades
-from clusterlab.storage.student_grade import Status, StudentGrade
+from clusterlab.records.deliveries import SourceDigests, record_deliveries
+from clusterlab.records.grades import (
+    ClassGrades,
+    expand_groups,
+    load_class_grades,
+    load_student_grades,
+)
+from clusterlab.records.student_grade import Status, StudentGrade
+from clusterlab.reporting.outdated import remove_outdated_files
+from clusterlab.reporting.paths import EXCHANGE_FILES, get_page_path
+from clusterlab.storage.records import DeliveryKind
+from clusterlab.storage.submissions import SECRET_FILE
 
 EXPORT_COLUMNS = (
     *("assignment", "duedate", "timestamp", "student_id", "last_name", "first_name", "email"),
@@ -48,7 +58,8 @@ class Export(ExportPlugin):
             ]
             for assignment in course.list_assignments()
             if assignment.name in due_dates and assignment.name in (self.assignment or due_dates)
-            for grade in load_student_grades(assignment, list(map(str, self.student)) or None)
+            for grade in expand_groups(load_student_grades(assignment))
+            if not self.student or grade.student in map(str, self.student)
         ]
 
 
@@ -77,7 +88,9 @@ class ExchangeReleaseFeedback(RefusingCommand, default.ExchangeReleaseFeedback):
         students = sorted({page.parents[1].name for page in pages} - {*exclusions.split(",")})
         if not students:
             raise UsageError(f"There is no feedback page for {assignment.name}. Generate it first.")
-        outdated = remove_outdated_feedback(assignment, load_student_grades(assignment, students))
+        grades = load_class_grades(assignment)
+        remove_outdated_files(grades)
+        outdated = [s for s in students if not get_page_path(assignment, s).exists()]
         unreachable = [
             student
             for student in students
@@ -92,6 +105,7 @@ class ExchangeReleaseFeedback(RefusingCommand, default.ExchangeReleaseFeedback):
             super().copy_files()
         finally:
             directories.student_id_exclude = exclusions
+        self._record_releases(grades, set(students) - {*outdated, *unreachable})
         causes = []
         if outdated:
             causes.append(
@@ -106,3 +120,15 @@ class ExchangeReleaseFeedback(RefusingCommand, default.ExchangeReleaseFeedback):
         if causes:
             count = len(students) - len(outdated) - len(unreachable)
             raise UsageError(f"Released {count} of {len(students)} pages. {' '.join(causes)}")
+
+    def _record_releases(self, grades: ClassGrades, students: set[str]) -> None:
+        """So that a copy which a later change contradicts is withdrawn from the exchange."""
+        digests, deliveries = SourceDigests(grades.grades), {}
+        for student in students:
+            page = get_page_path(grades.assignment, student)
+            name = notebook_hash(
+                secret=page.with_name(SECRET_FILE).read_text(), notebook_id=page.stem
+            )
+            delivery = digests.describe_file(DeliveryKind.RELEASE, page.read_bytes(), student)
+            deliveries[Path(self.dest_path, f"{name}.html")] = delivery
+        record_deliveries(grades, deliveries)

@@ -64,6 +64,6 @@ def _is_registered(assignment: Assignment, notebook: dict[str, Any]) -> bool:
         if (metadata := raw["metadata"].get("nbgrader"))
         if any(metadata.get(flag) for flag in ("grade", "solution", "locked", "task"))
     }
-    with open_transaction(assignment) as db:
+    with open_transaction(assignment.course) as db:
         rows = db.execute(SOURCE_CELLS_QUERY, get_query_parameters(assignment))
         return set(map(tuple, rows)) == expected

@@ -10,12 +10,12 @@ from clusterlab.core.course import Assignment
 from clusterlab.core.files import write_atomically
 from clusterlab.core.master import CellKind, Master, MasterCell
 from clusterlab.core.rubric import AppliedRubric, Rubric
+from clusterlab.records.student_grade import Status, StudentGrade
 from clusterlab.reporting.feedback_content import list_cell_titles
 from clusterlab.reporting.findings import collect_findings
 from clusterlab.reporting.pages import render_page
 from clusterlab.storage.results import GradingResult
-from clusterlab.storage.rubrics import load_applied_rubrics, load_rubrics
-from clusterlab.storage.student_grade import Status, StudentGrade
+from clusterlab.storage.rubrics import load_rubrics
 
 BIN_COUNT = 10
 UNDIAGNOSED = "no diagnosis"
@@ -74,7 +74,7 @@ class QuestionStatistics:
 def write_report(assignment: Assignment, grades: Sequence[StudentGrade]) -> Path:
     master, rubrics = assignment.master, load_rubrics(assignment)
     results = {grade.student: grade.result for grade in grades if grade.result}
-    titles, applied = list_cell_titles(master), load_applied_rubrics(assignment)
+    titles, applied = list_cell_titles(master), [grade.rubrics for grade in grades]
     cells = [_summarise_cell(cell, titles[cell.id], grades) for cell in master.graded_cells]
     page = render_page(
         "report.html",
@@ -84,9 +84,7 @@ def write_report(assignment: Assignment, grades: Sequence[StudentGrade]) -> Path
         mistakes=_group_mistakes(results),
         cells=cells,
         questions=[
-            _summarise_question(
-                scores, rubrics[scores.cell.id], [applied.get(s, {}) for s in results]
-            )
+            _summarise_question(scores, rubrics[scores.cell.id], applied)
             for scores in cells
             if scores.cell.kind is CellKind.QUESTION
         ],

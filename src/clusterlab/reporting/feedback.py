@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from clusterlab.core.course import Assignment
-from clusterlab.core.files import remove_file, write_atomically
+from clusterlab.core.files import remove_file, write_if_changed
+from clusterlab.records.deliveries import SourceDigests, record_deliveries
+from clusterlab.records.grades import ClassGrades
+from clusterlab.records.student_grade import Status, StudentGrade
 from clusterlab.reporting.feedback_archive import (
     FeedbackArchive,
     StudentFeedback,
@@ -15,12 +17,8 @@ from clusterlab.reporting.feedback_archive import (
 from clusterlab.reporting.feedback_content import FeedbackBuilder
 from clusterlab.reporting.feedback_notebook import render_feedback_notebook
 from clusterlab.reporting.pages import render_page
-from clusterlab.storage.rubrics import load_applied_rubrics
-from clusterlab.storage.student_grade import Status, StudentGrade
-from clusterlab.storage.submissions import SECRET_FILE, TIMESTAMP_FILE
-
-# `nbgrader release_feedback` identifies the submission by these.
-EXCHANGE_FILES = (TIMESTAMP_FILE, SECRET_FILE)
+from clusterlab.reporting.paths import EXCHANGE_FILES, get_page_path
+from clusterlab.storage.records import DeliveryKind
 
 
 @dataclass
@@ -32,19 +30,19 @@ class FeedbackRun:
     without_total: list[str] = field(default_factory=list)
     # Why each other student who handed something in got no page.
     skipped: dict[str, str] = field(default_factory=dict)
-    # Those whose earlier page was deleted, as no current one can replace it.
-    removed: list[str] = field(default_factory=list)
     # None unless the run covered the whole class.
     archive: FeedbackArchive | None = None
 
 
-def write_feedback(assignment: Assignment, grades: Sequence[StudentGrade]) -> FeedbackRun:
-    """Write the pages of `grades`, and the archive for the LMS if they cover the whole class."""
-    run, has_changed = FeedbackRun(), False
-    feedback = list(_render_feedback(assignment, grades))
+def write_feedback(class_grades: ClassGrades) -> FeedbackRun:
+    """Write each student's page, and the archive for the LMS if that is the whole class."""
+    assignment, grades = class_grades.assignment, class_grades.grades
+    run, digests, deliveries = FeedbackRun(), SourceDigests(grades), {}
+    feedback = list(render_feedback(assignment, grades))
     for item in feedback:
-        student = item.grade.student
-        has_changed |= _write_if_changed(_get_page_path(assignment, student), item.page)
+        student, path = item.grade.student, get_page_path(assignment, item.grade.student)
+        write_if_changed(path, item.page)
+        deliveries[path] = digests.describe_file(DeliveryKind.PAGE, item.page, student)
         _copy_exchange_files(assignment, student)
         run.written.append(student)
         if item.grade.total is None:
@@ -54,57 +52,24 @@ def write_feedback(assignment: Assignment, grades: Sequence[StudentGrade]) -> Fe
         for grade in grades
         if grade.result is None and grade.status is not Status.MISSING
     }
-    students = {grade.student for grade in grades}
-    is_whole_class = students.issuperset(assignment.list_students())
-    if is_whole_class:
-        directories = assignment.course.get_directory("feedback").glob(f"*/{assignment.name}")
-        students.update(directory.parent.name for directory in directories)
-    run.removed = [s for s in sorted(students - set(run.written)) if _remove_page(assignment, s)]
-    if is_whole_class:
+    if {grade.student for grade in grades}.issuperset(assignment.list_students()):
         run.archive = write_feedback_archive(assignment, feedback)
-    elif has_changed or run.removed:
-        write_feedback_archive(assignment, [])
+        if archive_path := run.archive.path:
+            content = archive_path.read_bytes()
+            deliveries[archive_path] = digests.describe_file(DeliveryKind.ARCHIVE, content)
+    record_deliveries(class_grades, deliveries)
     return run
 
 
-def remove_outdated_feedback(assignment: Assignment, grades: Sequence[StudentGrade]) -> list[str]:
-    """Delete each page that `grades` contradict, and then the archive. Returns the students."""
-    grades = [grade for grade in grades if _get_page_path(assignment, grade.student).is_file()]
-    if not grades:
-        return []
-    pages = {item.grade.student: item.page for item in _render_feedback(assignment, grades)}
-    removed = [
-        student
-        for student in (grade.student for grade in grades)
-        if _get_page_path(assignment, student).read_bytes() != pages.get(student)
-        if _remove_page(assignment, student)
-    ]
-    if removed:
-        write_feedback_archive(assignment, [])
-    return removed
-
-
-def _render_feedback(
+def render_feedback(
     assignment: Assignment, grades: Sequence[StudentGrade]
 ) -> Iterator[StudentFeedback]:
     builder = FeedbackBuilder(assignment)
-    rubrics = load_applied_rubrics(assignment, grades[0].student if len(grades) == 1 else None)
     for grade in grades:
         if grade.result is not None:
-            feedback = builder.build(grade, rubrics.get(grade.student, {}))
+            feedback = builder.build(grade)
             page = render_page("feedback.html", feedback=feedback)
             yield StudentFeedback(grade, page, partial(render_feedback_notebook, feedback))
-
-
-def _get_page_path(assignment: Assignment, student: str) -> Path:
-    return assignment.get_directory("feedback", student) / f"{assignment.master_path.stem}.html"
-
-
-def _write_if_changed(path: Path, content: bytes) -> bool:
-    if path.is_file() and path.read_bytes() == content:
-        return False
-    write_atomically(path, content)
-    return True
 
 
 def _copy_exchange_files(assignment: Assignment, student: str) -> None:
@@ -112,18 +77,6 @@ def _copy_exchange_files(assignment: Assignment, student: str) -> None:
     destination = assignment.get_directory("feedback", student)
     for name in EXCHANGE_FILES:
         if (source / name).is_file() and not (source / name).is_symlink():
-            _write_if_changed(destination / name, (source / name).read_bytes())
+            write_if_changed(destination / name, (source / name).read_bytes())
         else:
             remove_file(destination / name)
-
-
-def _remove_page(assignment: Assignment, student: str) -> bool:
-    """Returns whether there was a page. Files that the instructor put beside it stay."""
-    path = _get_page_path(assignment, student)
-    if not path.is_file():
-        return False
-    for name in (path.name, *EXCHANGE_FILES):
-        remove_file(path.with_name(name))
-    if not any(path.parent.iterdir()):
-        path.parent.rmdir()
-    return True

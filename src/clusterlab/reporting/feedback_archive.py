@@ -12,7 +12,8 @@ from clusterlab.core.files import remove_file, write_atomically
 from clusterlab.core.formatting import format_count
 from clusterlab.lms.adapter import FeedbackFiles
 from clusterlab.lms.registry import DEFAULT_ADAPTER, get_adapter
-from clusterlab.storage.student_grade import StudentGrade
+from clusterlab.records.student_grade import StudentGrade
+from clusterlab.reporting.paths import get_archive_path
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def write_feedback_archive(
     assignment: Assignment, feedback: Sequence[StudentFeedback]
 ) -> FeedbackArchive:
     """Replace the archive. `feedback` is all of the class's current feedback."""
-    path = assignment.course.root / "reports" / f"{assignment.name}-feedback.zip"
+    path = get_archive_path(assignment)
     remove_file(path)
     adapter_counts = Counter(get_adapter(item.grade.receipt.lms) for item in feedback)
     adapter = max(
@@ -62,7 +63,7 @@ def write_feedback_archive(
                 archive.writestr(name, content)
             if entries:
                 result.student_count += 1
-            elif is_same_system and receipt.aliases is None:
+            elif is_same_system and not receipt.is_complete:
                 outdated.append(item.grade.student)
             else:
                 omitted.append(item.grade.student)
@@ -75,7 +76,7 @@ def write_feedback_archive(
         )
     if outdated:
         result.notices.append(
-            f"Not in the zip, as release 1.0 stored too few of {adapter.title}'s ids. Collect the "
+            f"Not in the zip, as the records lack some of {adapter.title}'s ids. Collect the "
             f"same download again, then run this again: {', '.join(outdated)}"
         )
     if omitted:

@@ -6,7 +6,6 @@ error. Those can reveal the tests, so no format can show them.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from clusterlab.core.course import Assignment
@@ -15,9 +14,9 @@ from clusterlab.core.late_policy import SECONDS_PER_DAY, load_late_policy
 from clusterlab.core.markdown import escape_outside_code_spans
 from clusterlab.core.master import CellKind, Master, MasterCell
 from clusterlab.core.rubric import AppliedRubric
+from clusterlab.records.student_grade import Status, StudentGrade
 from clusterlab.reporting.score_breakdown import ScoreRow, list_score_rows
 from clusterlab.storage.results import GradingResult, TaskResult
-from clusterlab.storage.student_grade import Status, StudentGrade
 
 
 @dataclass
@@ -58,8 +57,8 @@ class FeedbackBuilder:
         self._titles = list_cell_titles(self._master)
         self._comment_ids = _list_comment_ids(self._master)
 
-    def build(self, grade: StudentGrade, rubrics: Mapping[str, AppliedRubric]) -> Feedback:
-        """`grade` must have a current result. `rubrics` is by cell id."""
+    def build(self, grade: StudentGrade) -> Feedback:
+        """`grade` must have a current result."""
         assert grade.result is not None
         if grade.total is not None:
             headline = f"{format_points(grade.total)} of {format_points(self._max_points)} points."
@@ -71,7 +70,7 @@ class FeedbackBuilder:
             )
         notices = [self._explain_missing_tests(grade.result), self._explain_lateness(grade)]
         sections = [
-            self._build_section(cell, grade, grade.result, rubrics.get(cell.id))
+            self._build_section(cell, grade, grade.result, grade.rubrics.get(cell.id))
             for cell in self._master.graded_cells
         ]
         title, name = f"Feedback on {self._name}", grade.name or grade.student

@@ -6,8 +6,8 @@ import textwrap
 from clusterlab.core.archive import CONTROL_CHARACTER_PATTERN
 from clusterlab.core.course import Assignment
 from clusterlab.core.markdown import IMAGE_URI_PATTERN
+from clusterlab.records.student_grade import StudentGrade
 from clusterlab.reporting.feedback_content import FeedbackBuilder, Section
-from clusterlab.storage.student_grade import StudentGrade
 
 MAX_SUMMARY_LENGTH = 1000
 MIN_DETAIL_LENGTH = 20
@@ -17,7 +17,7 @@ def format_feedback_summary(assignment: Assignment, grade: StudentGrade) -> str:
     """One line: the total, and each cell with lost points or a comment. Empty if not graded."""
     if grade.result is None:
         return ""
-    feedback = FeedbackBuilder(assignment).build(grade, {})
+    feedback = FeedbackBuilder(assignment).build(grade)
     sections = [s for s in feedback.sections if s.has_lost_points or s.comments]
     parts = [feedback.headline, *feedback.notices]
     scores = [f"{section.title}: {section.score}." for section in sections]

@@ -1,24 +1,21 @@
 """The text that ends a run of `grade` or `feedback`."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from clusterlab.core.course import Assignment
-from clusterlab.core.formatting import format_count, format_points
+from clusterlab.core.formatting import (
+    escape_for_terminal,
+    format_count,
+    format_names,
+    format_points,
+)
+from clusterlab.records.student_grade import Status, StudentGrade
 from clusterlab.storage.results import ScoreChange
-from clusterlab.storage.student_grade import Status, StudentGrade
 lazy from clusterlab.reporting.feedback import FeedbackRun
+lazy from clusterlab.reporting.outdated import Removal
 
 MAX_NOTES_PER_STUDENT = 4
-MAX_NAMED_STUDENTS = 10
-# Control characters, and those that reverse the direction of text.
-UNSAFE_CHARACTER_PATTERN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def escape_for_terminal(line: str) -> str:
-    """Students' text must not move the cursor or start a line of its own."""
-    return UNSAFE_CHARACTER_PATTERN.sub("?", line)
 
 
 def format_closing_table(
@@ -67,20 +64,16 @@ def format_feedback_run(assignment: Assignment, run: FeedbackRun) -> list[str]:
     for student, reason in run.skipped.items():
         students_by_reason[reason].append(student)
     for reason, students in students_by_reason.items():
-        lines.append(f"No page for {_format_students(students)} ({reason}).")
-    lines += format_removed_feedback(run.removed)
+        lines.append(f"No page for {format_names(students)} ({reason}).")
     return list(map(escape_for_terminal, lines + (run.archive.notices if run.archive else [])))
 
 
-def format_removed_feedback(students: Sequence[str]) -> list[str]:
-    line = f"Deleted the outdated feedback of {_format_students(students)}."
-    return [escape_for_terminal(line)] if students else []
-
-
-def _format_students(students: Sequence[str]) -> str:
-    names = ", ".join(students[:MAX_NAMED_STUDENTS])
-    omitted_count = len(students) - MAX_NAMED_STUDENTS
-    return f"{names} and {omitted_count} more" if omitted_count > 0 else names
+def format_removal(removal: Removal) -> list[str]:
+    lines = [f"Deleted {path}, which was outdated." for path in removal.paths]
+    if removal.students:
+        lines.insert(0, f"Deleted the outdated feedback of {format_names(removal.students)}.")
+    lines += [f"{path} is outdated: do not upload it." for path in removal.kept_paths]
+    return list(map(escape_for_terminal, lines))
 
 
 def _list_remarks(grade: StudentGrade, was_graded: bool) -> list[str]:

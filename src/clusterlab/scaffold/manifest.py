@@ -7,11 +7,10 @@ from pathlib import Path
 import msgspec
 
 from clusterlab import __version__
-from clusterlab.core.course import Course
+from clusterlab.core.course import MANIFEST_FILE, Course
 from clusterlab.core.grading_inputs import compute_digest
 from clusterlab.storage.schemas import read_stored, write_stored
 
-MANIFEST_FILE = ".clusterlab-manifest.json"
 # Release 1.0 wrote no manifest.
 V1_MANIFEST_PATH = Path(__file__).with_name("manifest-1.0.json")
 FORMAT = 1

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clusterlab.core.archive import IGNORED_PATH_PATTERN
-from clusterlab.core.course import CONFIG_FILE, Course
+from clusterlab.core.course import CONFIG_FILE, MANIFEST_FILE, Course
 from clusterlab.core.errors import CourseError, UsageError
 from clusterlab.core.files import remove_tree
 from clusterlab.core.formatting import format_points
+from clusterlab.records.lateness import load_deadline
 from clusterlab.scaffold.manifest import (
-    MANIFEST_FILE,
     Manifest,
     compute_file_digests,
     is_outdated,
@@ -23,7 +23,6 @@ from clusterlab.scaffold.manifest import (
 )
 from clusterlab.scaffold.template import COURSE_PATHS, list_template_files
 from clusterlab.scaffold.term_config import adapt_config, list_stores
-from clusterlab.storage.penalties import load_deadline
 from clusterlab.storage.rubrics import load_rubrics
 
 AUTHORED_PATHS = {*COURSE_PATHS, MANIFEST_FILE, "README.md", "autotests.yml"} - {"source"}

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
-from clusterlab.core.course import Assignment, Course
+from clusterlab.core.course import MANIFEST_FILE, Assignment, Course
 from clusterlab.core.errors import UsageError
 from clusterlab.core.files import remove_file, write_atomically
 from clusterlab.core.grading_inputs import compute_course_inputs
+from clusterlab.migrations.course import migrate_course
 from clusterlab.scaffold.manifest import (
-    MANIFEST_FILE,
     Manifest,
     compute_file_digests,
     read_manifest,
@@ -20,7 +20,6 @@ from clusterlab.scaffold.manifest import (
 )
 from clusterlab.scaffold.template import get_template_directory, list_template_files
 from clusterlab.storage import gradebook
-from clusterlab.storage.migrations import migrate_results
 from clusterlab.storage.results import read_result, write_result
 
 # Release 1.0's copy of the harness. The grader cannot use it, edited or not.
@@ -80,10 +79,10 @@ def upgrade_course(course: Course, replaceable: Collection[str] = ()) -> list[Fi
         if manifest is None:
             raise UsageError(f"{MANIFEST_FILE} is missing, so edited files cannot be told apart.")
         graded = _list_graded_assignments(course)
+        migrate_course(course)
         if manifest.previous_inputs is None:
             manifest.previous_inputs = {}
             for assignment in map(course.get_assignment, graded):
-                migrate_results(assignment)
                 manifest.previous_inputs[assignment.name] = compute_course_inputs(assignment)
             write_manifest(course.root, manifest)
         template = list_template_files()

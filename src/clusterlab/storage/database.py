@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import PurePath
 from urllib.parse import quote
 
-from clusterlab.core.course import Assignment
+from clusterlab.core.course import Course
 from clusterlab.core.errors import StorageError
 
 BUSY_TIMEOUT_SECONDS = 30
@@ -24,11 +24,9 @@ def format_sqlite_uri(path: PurePath) -> str:
 
 
 @contextmanager
-def open_transaction(
-    assignment: Assignment, *, write: bool = False
-) -> Iterator[sqlite3.Connection]:
+def open_transaction(course: Course, *, write: bool = False) -> Iterator[sqlite3.Connection]:
     """Open an existing gradebook. The transaction commits unless the block raises."""
-    path = assignment.course.gradebook_path
+    path = course.gradebook_path
     uri = format_sqlite_uri(path.absolute())
     try:
         with closing(sqlite3.connect(uri, timeout=BUSY_TIMEOUT_SECONDS, uri=True)) as db, db:

@@ -5,7 +5,6 @@ from functools import cached_property
 from clusterlab.core.course import Assignment
 from clusterlab.core.grading_inputs import compute_course_inputs
 from clusterlab.storage.gradebook import SubmissionRecord
-from clusterlab.storage.migrations import V1Fingerprinter
 from clusterlab.storage.results import GradingInputs, GradingResult
 from clusterlab.storage.submissions import compute_stat_signature, compute_submission_digest
 
@@ -15,7 +14,6 @@ MAX_NAMED_CHANGES = 4
 class FreshnessChecker:
     def __init__(self, assignment: Assignment) -> None:
         self.assignment, self.limits = assignment, assignment.course.grading
-        self._v1_fingerprinter = V1Fingerprinter(assignment)
 
     @cached_property
     def course_inputs(self) -> dict[str, str]:
@@ -34,12 +32,10 @@ class FreshnessChecker:
         """Why `student` must be graded, or an empty string if `result` is current."""
         if result is None:
             return "result.json is missing or corrupt" if record else "the submission is new"
-        if record is None or not record.matches(result):
-            return "the gradebook and result.json differ"
         if result.inputs is None:
-            if result.format == 1 and self._v1_fingerprinter.is_current(student, result):
-                return ""
-            return "the submission or the course changed after release 1.0 graded it"
+            return "the submission or the course changed after grading"
+        if record is None or not record.matches(result):
+            return "the gradebook and result.json describe different work"
         changes = sorted(
             {name for name, _ in result.inputs.course.items() ^ self.course_inputs.items()}
         )

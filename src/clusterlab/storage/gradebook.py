@@ -58,14 +58,17 @@ class SubmissionRecord:
     submitted_at: datetime | None
     extension: timedelta
     penalty: float
+    # Of the files that the marks belong to.
+    submission_digest: str = ""
     marks: dict[str, Mark] = field(default_factory=dict)
     comments: dict[str, str] = field(default_factory=dict)
     archived_marks: dict[str, ArchivedMark] = field(default_factory=dict)
 
     def matches(self, result: GradingResult) -> bool:
-        """False after a kill between the two writes, or with a gradebook from a backup."""
-        stored = {cell: mark.auto for cell, mark in self.marks.items() if mark.auto is not None}
-        return result.scores == stored
+        """False after a kill between the two writes, or if either came from a backup."""
+        scores = {cell: mark.auto for cell, mark in self.marks.items() if mark.auto is not None}
+        digest = result.inputs and result.inputs.submission
+        return (digest, result.scores) == (self.submission_digest, scores)
 
 
 def get_query_parameters(
@@ -94,7 +97,7 @@ def _open_if_initialized(assignment: Assignment) -> Iterator[sqlite3.Connection 
     if not assignment.course.gradebook_path.exists():
         yield None
         return
-    with open_transaction(assignment) as db:
+    with open_transaction(assignment.course) as db:
         yield db if has_table(db, "alembic_version") else None
 
 
@@ -116,10 +119,6 @@ def list_graded_notebooks(assignment: Assignment) -> set[str]:
             AND EXISTS (SELECT 1 FROM submitted_notebook WHERE notebook_id = n.id)
     """
     return {name for (name,) in _select(assignment, query)}
-
-
-def list_recorded_students(assignment: Assignment) -> set[str]:
-    return {row["student_id"] for row in _select(assignment, SUBMISSIONS_QUERY)}
 
 
 def load_due_date(assignment: Assignment) -> datetime | None:
@@ -159,12 +158,14 @@ def load_submission_records(
         for notebook_id, cell_id, comment in db.execute(query, parameters):
             comments[notebook_id][names[cell_id]] = comment
         archived_marks = marked_work.load_archived_marks(db)
+        digests = marked_work.load_submission_digests(db)
         return {
             student_id: SubmissionRecord(
                 notebook_id,
                 _parse_time(timestamp),
                 (_parse_time(extension) or EPOCH) - EPOCH,
                 penalty or 0.0,
+                digests.get(notebook_id, ""),
                 marks[notebook_id],
                 comments[notebook_id],
                 archived_marks.get(notebook_id, {}),
@@ -179,7 +180,7 @@ def record_submission(
     assignment: Assignment, student: str, name: str, result: GradingResult, submission_digest: str
 ) -> None:
     """Store one submission's automatic scores in one transaction."""
-    with open_transaction(assignment, write=True) as db:
+    with open_transaction(assignment.course, write=True) as db:
         marked_work.create_tables(db)
         cells = db.execute(CELLS_QUERY, get_query_parameters(assignment)).fetchall()
         _get_or_create_row(db, "student", id=student)
@@ -205,7 +206,10 @@ def record_submission(
         work_digests = marked_work.compute_work_digests(assignment.master, result)
         cell_ids = {cell["name"] for cell in cells}
         marked_work.bind_marks(db, notebook_id, cell_ids, work_digests, submission_digest)
-        scores, doubtful_cells = result.scores, result.doubtful_cells
+        # A score that a marker overrode for other work may need the override again.
+        overridden = marked_work.list_archived_cells(db, notebook_id)
+        lost = {cell for cell, task in result.tasks.items() if task.score < task.points}
+        scores, doubtful_cells = result.scores, result.doubtful_cells | (overridden & lost)
         db.executemany(
             """UPDATE grade SET auto_score = :score,
                 needs_manual_grade = manual_score IS NULL AND (:doubtful OR :score IS NULL)
@@ -221,7 +225,7 @@ def store_lateness(
     assignment: Assignment, lateness: dict[str, tuple[datetime | None, float]]
 ) -> None:
     """Store the submission time and the penalty of each submitted notebook, by its id."""
-    with open_transaction(assignment, write=True) as db:
+    with open_transaction(assignment.course, write=True) as db:
         for notebook_id, (submitted_at, penalty) in lateness.items():
             db.execute(
                 "UPDATE submitted_notebook SET late_submission_penalty = ? WHERE id = ?",

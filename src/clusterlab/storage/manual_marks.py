@@ -17,7 +17,7 @@ from clusterlab.storage.rubrics import Selection
 MARKS_QUERY = """
     SELECT g.notebook_id, w.cell, w.work_digest, w.submission_digest, g.auto_score, g.manual_score,
         coalesce(g.extra_credit, 0), g.needs_manual_grade, coalesce(c.manual_comment, ''),
-        s.selection
+        w.version, s.selection
     FROM grade AS g
     JOIN clusterlab_work AS w ON w.notebook_id = g.notebook_id AND w.cell = :cell
     LEFT JOIN comment AS c ON c.notebook_id = g.notebook_id AND c.cell_id = :comment_cell
@@ -40,12 +40,13 @@ class StoredMark:
     extra_credit: float
     needs_marking: bool
     comment: str
+    version: str
     selection: Selection
 
     @property
     def work_version(self) -> str:
         """Changes with what a marker judges: the work, or its automatic score."""
-        return f"{self.work_digest[:16]}/{self.auto_score}"
+        return f"{self.version}/{self.auto_score}"
 
     @property
     def mark_version(self) -> str:
@@ -97,7 +98,7 @@ class MarkStore:
     def read_marks(self, cell_id: str, notebook_id: str | None = None) -> list[StoredMark]:
         query = MARKS_QUERY if notebook_id is None else f"{MARKS_QUERY} AND g.notebook_id = :id"
         return [
-            StoredMark(*row[:9], rubrics.decode_selection(row[9]))  # type: ignore[call-arg]
+            StoredMark(*row[:-1], rubrics.decode_selection(row[-1]))  # type: ignore[call-arg]
             for row in self.db.execute(query, self._get_keys(cell_id, notebook_id))
         ]
 
@@ -141,12 +142,12 @@ class MarkStore:
 
 
 def create_marking_tables(assignment: Assignment) -> None:
-    with open_transaction(assignment, write=True) as db:
+    with open_transaction(assignment.course, write=True) as db:
         marked_work.create_tables(db)
         rubrics.create_tables(db)
 
 
 @contextmanager
 def open_mark_store(assignment: Assignment, *, write: bool = False) -> Iterator[MarkStore]:
-    with open_transaction(assignment, write=write) as db:
+    with open_transaction(assignment.course, write=write) as db:
         yield MarkStore(db, assignment)

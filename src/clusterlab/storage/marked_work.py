@@ -15,7 +15,7 @@ from clusterlab.storage.results import GradingResult
 
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS clusterlab_work (
-        notebook_id TEXT, cell TEXT, work_digest TEXT, submission_digest TEXT,
+        notebook_id TEXT, cell TEXT, work_digest TEXT, submission_digest TEXT, version TEXT,
         PRIMARY KEY (notebook_id, cell))""",
     """CREATE TABLE IF NOT EXISTS clusterlab_archived_mark (
         notebook_id TEXT, cell TEXT, work_digest TEXT,
@@ -23,6 +23,7 @@ SCHEMA = (
     "CREATE INDEX IF NOT EXISTS clusterlab_archive ON clusterlab_archived_mark (notebook_id, cell)",
 )
 UNKNOWN_WORK = "unknown"
+VERSION_LENGTH = 16
 # The cell's rows in nbgrader's tables. A name can have both a grade cell and a solution cell.
 CELL_ROWS = "notebook_id = :notebook AND cell_id IN (SELECT id FROM base_cell WHERE name = :cell)"
 
@@ -37,8 +38,16 @@ class ArchivedMark:
 
 
 def compute_work_digests(master: Master, result: GradingResult) -> dict[str, str]:
-    """By cell id, for each cell whose work `result` shows."""
-    work = {cell_id: answer for cell_id, answer in result.answers.items() if answer}
+    """By cell id, the digest of all the student's work that the marker is shown for that cell.
+
+    A cell is left out if its marker must open the submission itself.
+    """
+    work, task_cells = {}, {cell.id for cell in master.graded_cells if cell.is_task}
+    for cell_id, answer in result.answers.items():
+        if answer:
+            work[cell_id] = answer
+        elif cell_id not in task_cells and not result.is_unreadable:
+            work[cell_id] = repr(result.answers)
     for cell_id, task in result.tasks.items():
         if task.code:
             # The outcomes stand for the helpers, which are in other cells.
@@ -46,7 +55,8 @@ def compute_work_digests(master: Master, result: GradingResult) -> dict[str, str
             work[cell_id] = f"{outcomes}{task.code}"
             if task.function in master.functions:
                 work[master.functions[task.function].id] = task.code
-    return {cell_id: compute_digest(text) for cell_id, text in work.items()}
+    additions = compute_digest(repr(result.additions)) if result.additions else ""
+    return {cell_id: compute_digest(text + additions) for cell_id, text in work.items()}
 
 
 def create_tables(db: sqlite3.Connection) -> None:
@@ -62,10 +72,11 @@ def bind_marks(
     submission_digest: str,
 ) -> None:
     """Record each cell's current work, and archive or restore its mark where that changed."""
-    query = "SELECT cell, work_digest, submission_digest FROM clusterlab_work WHERE notebook_id = ?"
-    previous = {cell: digests for cell, *digests in db.execute(query, [notebook_id])}
+    query = """SELECT cell, work_digest, submission_digest, version FROM clusterlab_work
+        WHERE notebook_id = ?"""
+    previous = {cell: fields for cell, *fields in db.execute(query, [notebook_id])}
     for cell in cell_ids:
-        old_work, old_submission = previous.get(cell, (UNKNOWN_WORK, ""))
+        old_work, old_submission, version = previous.get(cell, (UNKNOWN_WORK, "", ""))
         if old_submission == submission_digest:
             # The files are the same, so the work is too, even if the grader now reads it otherwise.
             new_work = work_digests.get(cell, old_work)
@@ -78,15 +89,28 @@ def bind_marks(
             if new_work != old_work:
                 archive_mark(db, notebook_id, cell, old_work)
                 restore_mark(db, notebook_id, cell, new_work)
-        set_work(db, notebook_id, cell, new_work, submission_digest)
+                version = ""
+        set_work(db, notebook_id, cell, new_work, submission_digest, version)
 
 
 def set_work(
-    db: sqlite3.Connection, notebook_id: str, cell: str, work_digest: str, submission_digest: str
+    db: sqlite3.Connection,
+    notebook_id: str,
+    cell: str,
+    work_digest: str,
+    submission_digest: str,
+    version: str = "",
 ) -> None:
+    """A share quotes `version`, which lasts as long as a mark would."""
     db.execute(
-        "INSERT OR REPLACE INTO clusterlab_work VALUES (?, ?, ?, ?)",
-        [notebook_id, cell, work_digest, submission_digest],
+        "INSERT OR REPLACE INTO clusterlab_work VALUES (?, ?, ?, ?, ?)",
+        [
+            notebook_id,
+            cell,
+            work_digest,
+            submission_digest,
+            version or work_digest[:VERSION_LENGTH],
+        ],
     )
 
 
@@ -108,12 +132,20 @@ def restore_mark(db: sqlite3.Connection, notebook_id: str, cell: str, work_diges
         db.execute("DELETE FROM clusterlab_archived_mark WHERE rowid = ?", [row[0]])
 
 
-def load_work_digests(db: sqlite3.Connection, notebook_id: str) -> dict[str, str]:
-    """The digest of each cell's current work, by cell id."""
+def load_submission_digests(db: sqlite3.Connection) -> dict[str, str]:
+    """The digest of the files that were last graded, by submitted notebook id."""
     if not has_table(db, "clusterlab_work"):
         return {}
-    query = "SELECT cell, work_digest FROM clusterlab_work WHERE notebook_id = ?"
-    return dict(db.execute(query, [notebook_id]).fetchall())
+    # A cell that has left the master keeps its older row.
+    query = """SELECT notebook_id, submission_digest, max(rowid) FROM clusterlab_work
+        GROUP BY notebook_id"""
+    return {notebook_id: digest for notebook_id, digest, _ in db.execute(query)}
+
+
+def list_archived_cells(db: sqlite3.Connection, notebook_id: str) -> set[str]:
+    query = """SELECT cell FROM clusterlab_archived_mark
+        WHERE notebook_id = ? AND manual_score IS NOT NULL"""
+    return {cell for (cell,) in db.execute(query, [notebook_id])}
 
 
 def load_archived_marks(db: sqlite3.Connection) -> dict[str, dict[str, ArchivedMark]]:

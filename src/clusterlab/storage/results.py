@@ -85,9 +85,6 @@ class GradingResult(Struct, kw_only=True):
     # Whether the fault was the grader's, so that the next run tries again.
     retry: bool = False
     inputs: GradingInputs | None = None
-    # Only `migrations` reads these two, from format 1.
-    fingerprint: str = ""
-    rewritten: list[str] = field(default_factory=list)
     format: int = FORMAT
 
     @property
@@ -98,6 +95,10 @@ class GradingResult(Struct, kw_only=True):
     def scores(self) -> dict[str, float]:
         scores = {cell_id: task.score for cell_id, task in self.tasks.items()}
         return scores | dict.fromkeys(self.unanswered, 0.0)
+
+    @property
+    def is_unreadable(self) -> bool:
+        return bool(self.attention) and not (self.tasks or any(self.answers.values()))
 
     @property
     def doubtful_cells(self) -> set[str]:

@@ -60,12 +60,9 @@ def create_tables(db: sqlite3.Connection) -> None:
 
 
 def load_applied_rubrics(
-    assignment: Assignment, student: str | None = None, *, include_typed: bool = False
+    assignment: Assignment, student: str | None = None
 ) -> dict[str, dict[str, AppliedRubric]]:
-    """By student and cell id, the itemised marks that still explain the gradebook's score.
-
-    `include_typed` adds the marks that have a score and no items.
-    """
+    """By student and cell id, the selections that still explain the gradebook's score."""
     query = f"""
         SELECT n.student_id, c.name, s.selection, g.manual_score
         FROM ({SUBMISSIONS_QUERY}) AS n CROSS JOIN ({CELLS_QUERY}) AS c
@@ -77,12 +74,12 @@ def load_applied_rubrics(
     applied: dict[str, dict[str, AppliedRubric]] = {}
     if not assignment.course.gradebook_path.exists():
         return applied
-    with open_transaction(assignment) as db:
+    with open_transaction(assignment.course) as db:
         if has_table(db, "clusterlab_selection"):
             rows = db.execute(query, get_query_parameters(assignment, student))
             for student_id, cell_id, stored, manual_score in rows:
                 rubric = decode_selection(stored).rubric
-                if rubric and (rubric.items or include_typed) and rubric.score == manual_score:
+                if rubric and rubric.score == manual_score:
                     applied.setdefault(student_id, {})[cell_id] = rubric
     return applied
 
@@ -91,7 +88,7 @@ def load_rubrics(assignment: Assignment) -> dict[str, Rubric]:
     """Each graded cell's scheme by id, with the item points that were set on the marking page."""
     if not assignment.course.gradebook_path.exists():
         return _parse_rubrics(assignment)
-    with open_transaction(assignment) as db:
+    with open_transaction(assignment.course) as db:
         return read_rubrics(db, assignment)
 
 

@@ -1,15 +1,15 @@
 """The files of one submission in submitted/. They are untrusted, and grading never changes them."""
 
 import hashlib
+import re
 from copy import replace
-from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
 from clusterlab.core.archive import ArchiveMember, list_directory_members
+from clusterlab.core.course import Assignment
 from clusterlab.core.errors import SubmissionError
 from clusterlab.core.grading_inputs import compute_digest
 from clusterlab.core.settings import MEGABYTE, GradingSettings
-from clusterlab.core.times import parse_time, to_naive_utc
 from clusterlab.storage.receipts import RECEIPT_FILE
 
 TIMESTAMP_FILE = "timestamp.txt"
@@ -18,6 +18,14 @@ SECRET_FILE = "submission_secret.txt"
 # Written by `collect` or nbgrader's exchange, never by the student.
 METADATA_FILES = (RECEIPT_FILE, TIMESTAMP_FILE, ATTEMPT_FILE, SECRET_FILE)
 PACKAGING_FILES = ("README.txt", "requirements.txt", "blackboard.txt")
+ATTEMPT_ID_PATTERN = re.compile(r"[a-z0-9-]{1,80}")
+# Starts the id of work that nbgrader's exchange or the instructor put in submitted/.
+PLACED_PREFIX = "placed-"
+MAX_METADATA_BYTES = 200
+
+
+def get_attempts_directory(assignment: Assignment, student: str) -> Path:
+    return assignment.course.root / "attempts" / student / assignment.name
 
 
 def is_safe_student_id(student: str) -> bool:
@@ -75,13 +83,20 @@ def compute_stat_signature(directory: Path, limits: GradingSettings) -> str:
     return compute_digest(repr([str(paths), fields]))
 
 
-def read_submission_time(directory: Path, zone: tzinfo | None = UTC) -> datetime | None:
-    """The time in timestamp.txt, as naive UTC. `zone` applies if the file names none."""
-    path = directory / TIMESTAMP_FILE
-    try:
-        text = path.read_text("utf-8-sig").strip() if path.is_file() else ""
-        if not text:
-            return None
-        return to_naive_utc(parse_time(text, zone))
-    except (ValueError, OverflowError, OSError) as error:
-        raise SubmissionError(f"{TIMESTAMP_FILE} cannot be used: {str(error)[:200]}") from None
+def identify_attempt(directory: Path, limits: GradingSettings) -> str:
+    """The id that `collect` wrote. Other work is identified by its time, or else by its files."""
+    if ATTEMPT_ID_PATTERN.fullmatch(marker := _read_metadata(directory / ATTEMPT_FILE)):
+        return marker
+    identity = read_timestamp(directory) or compute_submission_digest(directory, limits)
+    return PLACED_PREFIX + compute_digest(identity)
+
+
+def read_timestamp(directory: Path) -> str:
+    return _read_metadata(directory / TIMESTAMP_FILE)
+
+
+def _read_metadata(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return file.read(MAX_METADATA_BYTES).decode("utf-8-sig", "replace").strip()

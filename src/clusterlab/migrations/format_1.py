@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+
+import msgspec
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import SubmissionError
@@ -11,14 +14,14 @@ from clusterlab.core.grading_inputs import compute_course_inputs
 from clusterlab.core.master import Master
 from clusterlab.storage import gradebook, marked_work
 from clusterlab.storage.database import open_transaction
-from clusterlab.storage.gradebook import SubmissionRecord
 from clusterlab.storage.results import (
     FORMAT,
+    RESULT_FILE,
     GradingInputs,
     GradingResult,
-    read_result,
     write_result,
 )
+from clusterlab.storage.schemas import CorruptFileError, read_stored
 from clusterlab.storage.submissions import (
     compute_stat_signature,
     compute_submission_digest,
@@ -42,16 +45,22 @@ V1_DEFAULT_LIMITS = {
 }
 
 
+class V1Result(GradingResult, kw_only=True):
+    fingerprint: str = ""
+    # The cells whose work changed after it was marked.
+    rewritten: list[str] = []
+
+
 class V1Fingerprinter:
     """Recomputes release 1.0's fingerprints, to tell whether its results are still current."""
 
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
 
-    def is_current(self, student: str, result: GradingResult) -> bool:
+    def is_current(self, student: str, result: V1Result) -> bool:
         return self._compute_fingerprint(student, self._source_digest) == result.fingerprint
 
-    def has_same_submission(self, student: str, result: GradingResult) -> bool:
+    def has_same_submission(self, student: str, result: V1Result) -> bool:
         """Also true in a checkout whose masters git has updated since release 1.0."""
         source_digest = V1_SOURCE_DIGESTS.get(self.assignment.name, "")
         return self._compute_fingerprint(student, source_digest) == result.fingerprint
@@ -86,30 +95,18 @@ class V1Fingerprinter:
         return digest.hexdigest()
 
 
-def find_stale_v1_marks(result: GradingResult, record: SubmissionRecord) -> set[str]:
-    """The cells whose manual mark release 1.0 flagged as given for earlier work."""
-    return {
-        cell
-        for cell, mark in record.marks.items()
-        if cell in result.rewritten and mark.needs_marking and mark.manual is not None
-    }
-
-
 def migrate_results(assignment: Assignment) -> None:
-    """Rewrite format 1 results. Call it under the course lock, before changing a stored file."""
-    results = {
-        student: result
-        for student in assignment.list_students()
-        if (result := read_result(assignment.get_directory("autograded", student)))
-        if result.format == 1
-    }
+    results = {}
+    for student in assignment.list_students():
+        with suppress(CorruptFileError):
+            path = assignment.get_directory("autograded", student) / RESULT_FILE
+            if (result := read_stored(path, V1Result, FORMAT)) and result.format == 1:
+                results[student] = result
     if not results:
         return
-    gradebook.check_gradebook(assignment)
     records, limits = gradebook.load_submission_records(assignment), assignment.course.grading
     fingerprinter, course_inputs = V1Fingerprinter(assignment), compute_course_inputs(assignment)
-    with open_transaction(assignment, write=True) as db:
-        marked_work.create_tables(db)
+    with open_transaction(assignment.course, write=True) as db:
         for student, result in results.items():
             directory = assignment.get_directory("submitted", student)
             signature = compute_stat_signature(directory, limits)
@@ -120,12 +117,14 @@ def migrate_results(assignment: Assignment) -> None:
                 submission_digest = ""
             if (record := records.get(student)) is None:
                 continue
-            for cell in find_stale_v1_marks(result, record):
-                marked_work.archive_mark(db, record.notebook_id, cell, marked_work.UNKNOWN_WORK)
+            for cell in record.marks.keys() & result.rewritten:
+                if record.marks[cell].needs_marking and record.marks[cell].manual is not None:
+                    marked_work.archive_mark(db, record.notebook_id, cell, marked_work.UNKNOWN_WORK)
             work_digests = marked_work.compute_work_digests(assignment.master, result)
             for cell in filter(None, (cell.id for cell in assignment.master.cells)):
                 work_digest = work_digests.get(cell, submission_digest or marked_work.UNKNOWN_WORK)
                 marked_work.set_work(db, record.notebook_id, cell, work_digest, submission_digest)
     for student, result in results.items():
-        result.format, result.fingerprint, result.rewritten = FORMAT, "", []
-        write_result(assignment.get_directory("autograded", student), result)
+        result.format = FORMAT
+        converted = msgspec.json.decode(msgspec.json.encode(result), type=GradingResult)
+        write_result(assignment.get_directory("autograded", student), converted)

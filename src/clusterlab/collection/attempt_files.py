@@ -34,7 +34,7 @@ SUPPORT_PATH_PATTERN = re.compile(r"(^|/)(labkit/|data/|site-packages/|venv/|\.[
 NAME_ERRNOS = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL)
 
 
-class Attempt:
+class AttemptFiles:
     def __init__(self, uploads: list[Upload], skipped: dict[str, str]) -> None:
         """Read `uploads`. Each file that is left out goes into `skipped`, with the reason."""
         uploads = sorted(uploads, key=lambda upload: (-upload.order, upload.member.path))
@@ -46,12 +46,11 @@ class Attempt:
         self._text_members: dict[str, tuple[ArchiveMember, str]] = {}
         were_read = [self._add_file(u.member, u.filename, u.member.path, depth=0) for u in uploads]
         self.is_complete = all(were_read)
-        # The label leaves out the files that `write` derives, as release 1.0 had none.
+        # It leaves out the files that `write` derives, so that new kinds of those change nothing.
         digest = hashlib.sha256()
         for path, content in sorted(self.files.items()):
             digest.update(path.encode() + hashlib.sha256(content).digest())
         self.digest = digest.hexdigest()[:16]
-        self.label = f"{self.order}-{self.digest}"
 
     def _add_file(self, member: ArchiveMember, filename: str, source: str, depth: int) -> bool:
         """False if the file is damaged."""
@@ -107,9 +106,9 @@ class Attempt:
                     f"{MAX_TEXT_FILES}, stay in the zip"
                 )
 
-    def write(self, directory: Path, release_sources: Sequence[str]) -> None:
+    def write(self, directory: Path, attempt_id: str, release_sources: Sequence[str]) -> None:
         directory.mkdir(parents=True)
-        (directory / ATTEMPT_FILE).write_text(self.label)
+        (directory / ATTEMPT_FILE).write_text(attempt_id)
         used_paths: set[str] = set()
         for name, content in [*self.files.items(), *self._derive_files(release_sources).items()]:
             path = find_unused_path(avoid_device_names(name), used_paths, key=fold_case)
