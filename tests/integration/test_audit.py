@@ -92,8 +92,13 @@ def test_mistake_costs_points_only_in_its_own_task(assignment, report):
 def test_returning_the_published_figures_earns_nothing(assignment):
     constants = {
         "findClosestCentroids": "F['first_10_labels']",
+        "computeCentroids": "F['centroids_after_one_update']",
+        "Expectation": "F['first_10_gamma_' + ('at_start' if arguments[2][0, 0, 0] == 1 "
+        "else 'after_100_iterations')]",
         "Maximization": "[F[p + '_after_one_step'] for p in ('mu', 'sigma', 'alpha')]",
         "cluster_probabilities": "F['cluster_probabilities']",
+        "gmm_fit_step": "GMModel.from_parameters("
+        "[0.5, 0.5], F['mu_after_one_step'], F['sigma_after_one_step'])",
     }
     header = f"F = {FIGURES[assignment.name]}"
     variants = [
@@ -105,6 +110,7 @@ def test_returning_the_published_figures_earns_nothing(assignment):
     points = {function: cell.points for cell, function in assignment.master.tests.items()}
     results = evaluate_variants(assignment, assignment.master, release, variants)
     assert [r.lost_points for r in results] == [points[v.function] for v in variants] != []
+    assert [title for r in results for title in r.failed_tests if "worked example" in title] == []
 
 
 WEAK_TEST = """check(halve)

@@ -8,13 +8,14 @@ from functools import partial
 
 import numpy as np
 import pytest
-from helpers import ROOT, open_course
+from helpers import FIGURES, ROOT, open_course
 from support.solved_master import load_solved_master
 
 from clusterlab.core.adaptation import adapt_notebook
 from clusterlab.core.master import CellKind, Master
 
 ASSIGNMENTS = ["kmeans_gmm", "gmm_cancer"]
+HIDDEN_REGION_PATTERN = re.compile(r"(?s)### BEGIN HIDDEN TESTS(.*)### END HIDDEN TESTS")
 # Tasks whose results are labels or rows of X, which a small error cannot affect gradually.
 DISCRETE_TASKS = {"kMeansInitCentroids", "kmeans_plus_plus", "findClosestCentroids", "predict"}
 PERTURBATIONS = [
@@ -140,6 +141,33 @@ def test_trivial_answer_earns_under_half(master, expression):
     for name in master.assignment.master.functions:
         namespace = master.namespace | {name: eval(f"lambda *a: {expression}")}
         assert master.compute_score(name, namespace) < 0.5, name
+
+
+def passes_hidden_tests(master, regions):
+    namespace = dict(master.namespace)
+    for region in regions:
+        exec(region, namespace)
+        if not all(outcome.passed for outcome in namespace["marks"].outcomes):
+            return False
+    return True
+
+
+def test_hidden_tests_compare_every_handout_figure(master):
+    """Each figure is a literal, and the model answers fail once it is changed."""
+    regions = [
+        ast.unparse(ast.parse(HIDDEN_REGION_PATTERN.search(cell.source)[1]))
+        for cell in master.assignment.master.tests
+        if "the worked example" in cell.source
+    ]
+    assert passes_hidden_tests(master, regions)
+    for name, figure in FIGURES[master.assignment.name].items():
+        changed = np.array(figure)
+        changed.flat[-1] += 1 if changed.dtype.kind == "i" else 0.001
+        # A scalar is ambiguous without its name.
+        prefix = "= " if changed.ndim else f" {name} = "
+        old, new = f"{prefix}{figure}\n", f"{prefix}{changed.tolist()}\n"
+        assert old in "".join(regions), name
+        assert not passes_hidden_tests(master, [r.replace(old, new) for r in regions]), name
 
 
 def list_global_reads(table):
