@@ -1,7 +1,10 @@
 import copy
+import io
+import json
 from zipfile import ZipFile
 
 import pytest
+from helpers import ASSIGNMENTS, ROOT
 from support.released_handouts import read_released_files, read_released_notebook
 from support.written_work import (
     PNG,
@@ -13,18 +16,23 @@ from support.written_work import (
     edit_notebook,
     get_cell_id,
     make_cell,
+    make_colab_script,
     make_files,
     make_release,
 )
 
-from clusterlab.analysis.images import MAX_EMBEDDED_LENGTH
-from clusterlab.analysis.submitted_files import read_handout_files
+from clusterlab.analysis.images import MAX_EMBEDDED_LENGTH, MAX_IMAGE_COUNT
+from clusterlab.analysis.notebook import parse_notebook
+from clusterlab.analysis.submitted_files import MAX_FILE_SIZE, read_handout_files
 from clusterlab.analysis.written_answers import MAX_ADDITION_COUNT, WrittenWorkReader
 from clusterlab.core.master import CellKind, Master
 from clusterlab.core.setup_cell import FIRST_LINE, LAST_LINE
+from clusterlab.lms.colab import convert_script
 
 README = b"How to start\n\nOpen the notebook.\n"
 ANSWER = "Each cluster has a covariance"
+ANSWERED = {"why": "Because.", "how": "Like so."}
+OUTPUTS = {"outputs": [{"output_type": "stream", "text": ["Three ", "clusters"]}]}
 CODE_FORMS = {
     "markdown-magic": f"%%markdown\n{ANSWER}",
     "latex-magic": f"%%latex\n{ANSWER}",
@@ -47,6 +55,7 @@ def assignment(tmp_path_factory):
     with ZipFile(assignment.course.root / "handouts" / "sample.zip", "w") as archive:
         archive.writestr("sample/README.txt", README)
         archive.writestr("sample/data/points.csv", "1,2\n3,4\n")
+        archive.writestr("sample/data/README.md", "Another build's text.")
     return assignment
 
 
@@ -54,8 +63,11 @@ def assignment(tmp_path_factory):
 def read_work(assignment):
     reader = WrittenWorkReader(Master(make_release()), read_handout_files(assignment))
 
-    def read(sources=None, inserted=None, files=None):
-        cells = convert_cells(edit_notebook(make_release(), sources, inserted))
+    def read(sources=None, inserted=None, files=None, fields=None):
+        notebook = edit_notebook(make_release(), sources, inserted)
+        for cell in notebook["cells"]:
+            cell.update((fields or {}).get(get_cell_id(cell), {}))
+        cells = convert_cells(notebook)
         return reader.read({"work.ipynb": cells}, make_files({"work.ipynb": b"{}"} | (files or {})))
 
     return read
@@ -66,13 +78,114 @@ def assert_added(work, text):
     assert text in "\n".join(work.additions)
 
 
-def test_code_without_prose_leaves_questions_unanswered(read_work):
+def make_zip(contents):
+    content = io.BytesIO()
+    with ZipFile(content, "w") as archive:
+        for path, data in contents.items():
+            archive.writestr(path, data)
+    return content.getvalue()
+
+
+def test_solved_functions_and_outputs_leave_questions_unanswered(read_work):
     scratch = "%matplotlib inline\nimport os\ny = np.einsum('ij,jk->ik', a, b)\nprint(y)\ny.shape"
     setup = make_cell("code", f"{FIRST_LINE}\n# Generated code.\ndata = 'a b'\n{LAST_LINE}")
     solved = STUB.replace("    raise", "    return 2 * x\n    # raise")
-    own_cells = [make_cell("code", scratch), make_cell("code", SOLVED)]
-    work = read_work({"double": solved}, {"title": [setup], "double": own_cells})
+    work = read_work(
+        {"double": f"{solved}\n{scratch}", "why": ""},
+        {"title": [setup | OUTPUTS], "end": [make_cell("code", " \n")]},
+        fields={"test_double": OUTPUTS, "imports": {"images": [PNG]}},
+    )
     assert (work.unanswered, work.additions, work.notes) == (["why", "how"], [], [])
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"inserted": {"end": [make_cell("code", "k = 3")]}}, "+k = 3"),
+        ({"inserted": {"double": [make_cell("code", SOLVED)]}}, "+def double"),
+        ({"inserted": {"why": [make_cell("markdown", "Be brief.")]}}, "+Be brief."),
+        ({"inserted": {"end": [make_release()["cells"][2]]}}, "Double it."),
+        ({"inserted": {"end": [make_cell("code", "") | OUTPUTS]}}, "Three clusters"),
+        ({"fields": {"prompt-why": {"source": "## Why\n\nSay why."}}}, "-Be brief."),
+        ({"fields": {"prompt-why": {"source": "## Why\n\nSay why.\n\n  Be brief."}}}, "+  Be"),
+        ({"fields": {"test_double": {"source": "check(double)\nk = 3"}}}, "+k = 3"),
+        ({"fields": {"imports": {"source": ""} | OUTPUTS}}, "Three clusters"),
+        ({"fields": {"double": {"source": SOLVED, "images": [PNG]}}}, PNG_URI),
+        ({"fields": {"task": {"source": "", "metadata": {}}}}, "-Double it."),
+        ({"fields": {"why": {"attachments": {"a.png": ("image/png", PNG)}}}}, PNG_URI),
+        ({"files": {"helpers.py": b"k = 3"}}, "k = 3"),
+        ({"files": {"choice.txt": b"Be brief."}}, "Be brief."),
+        ({"files": {"three.txt": b"\n"}}, "three.txt"),
+    ],
+)
+def test_any_difference_is_shown_only_while_an_answer_is_blank(read_work, change, expected):
+    assert_added(read_work(**change), expected)
+    assert_added(read_work({"how": "Like so."}, **change), expected)
+    assert read_work(ANSWERED, **change).additions == []
+
+
+def test_blank_optional_question_does_not_show_scratch_code():
+    release = make_release()
+    release["cells"][8]["metadata"]["nbgrader"]["points"] = 0
+    notebook = edit_notebook(release, {"why": "Because."}, {"end": [make_cell("code", "k = 3")]})
+    work = WrittenWorkReader(Master(release), {}).read({"work.ipynb": convert_cells(notebook)})
+    assert (work.unanswered, work.additions) == ([], [])
+
+
+def make_notes(texts):
+    return {"inserted": {"end": [make_cell("markdown", text) for text in texts]}}
+
+
+OMITTED_CONTENT = {
+    "pdf": lambda v: {"files": {"a.pdf": f"%PDF {v}".encode()}},
+    "zip": lambda v: {"files": {"a.zip": make_zip({"a.pdf": v})}},
+    "large-image": lambda v: {"files": {"a.png": bytes(MAX_FILE_SIZE) + v.encode()}},
+    "named-script": lambda v: {"files": {"a.py": f"k = {v}".encode()}},
+    "long-text": lambda v: make_notes(["Note. " * 3000 + v]),
+    "many-cells": lambda v: make_notes([*(f"Note {n}" for n in range(50)), f"Last {v}"]),
+    "many-files": lambda v: {"files": {f"{n}.md": b"x" for n in range(50)} | {"z": v.encode()}},
+    "svg": lambda v: {"fields": {"how": {"attachments": {"a.svg": ("image/svg+xml", v)}}}},
+    "many-plots": lambda v: {
+        "inserted": {"why": [make_cell("code", "f()") | {"images": [PNG] * MAX_IMAGE_COUNT + [v]}]}
+    },
+}
+
+
+@pytest.mark.parametrize("make_change", OMITTED_CONTENT.values(), ids=OMITTED_CONTENT)
+def test_omitted_content_determines_the_text(read_work, make_change):
+    sources = {"why": "See a.py and ![](a.png).", "how": "![](attachment:a.svg)"}
+    change = make_change("1")
+    first, repeated, second = (read_work(sources, **c) for c in (change, change, make_change("2")))
+    assert first == repeated != second
+
+
+def test_attachment_of_any_type_is_read():
+    attachments = {"a": {"image/png": PNG, "text/plain": "a"}, "b": {"image/svg+xml": "b"}, "c": 1}
+    [cell] = parse_notebook(json.dumps({"cells": [{"attachments": attachments}]}).encode())
+    assert cell.attachments == {"a": ("image/png", PNG), "b": ("image/svg+xml", "b")}
+
+
+@pytest.mark.parametrize("name", ASSIGNMENTS)
+@pytest.mark.parametrize("form", ["zip", "script", "earlier-build"])
+def test_handout_with_solved_functions_is_unanswered(name, form):
+    release = Master.read(ROOT / "release" / name / f"{name}.ipynb")
+    reader = WrittenWorkReader(release, {"README.txt": README})
+    handout = Master(read_released_notebook(name)) if form == "earlier-build" else release
+    stubs, stub_line = handout.get_cells(CellKind.ANSWER), "raise NotImplementedError()"
+    notebook = handout.replace_sources({c.id: c.source.replace(stub_line, "pass") for c in stubs})
+
+    def read(extra_text):
+        content, path = json.dumps(notebook).encode(), "work/lab.ipynb"
+        files = {"work.zip": make_zip({"lab.ipynb": content, "README.txt": README + extra_text})}
+        if form == "script":
+            script = make_colab_script(notebook).encode()
+            content = convert_script(script, [cell.source for cell in release.cells])
+            files = {"work/lab.py": script + extra_text}
+        return reader.read({path: parse_notebook(content)}, make_files(files))
+
+    work = read(b"")
+    assert (work.unanswered, work.additions) == (list(work.answers), [])
+    assert read(b"k = 3").unanswered == []
 
 
 @pytest.mark.parametrize("source", CODE_FORMS.values(), ids=CODE_FORMS)
@@ -101,7 +214,9 @@ def test_computation_beside_question_is_an_addition(read_work):
 
 def test_text_typed_into_given_cells(read_work):
     prompt = "## Why\n\nSay why.\n\nBecause\n$$\nx\n$$\n\nBe brief."
-    work = read_work({"prompt-why": prompt, "end": "## The end\n\nUpload the file. So!"})
+    work = read_work(
+        {"prompt-why": prompt, "how": "Thus.", "end": "## The end\n\nUpload the file. So!"}
+    )
     assert work.answers["why"] == "Because\n$$\nx\n$$"
     assert work.additions == ["**Added under \u201cThe end\u201d:**\n\nSo!"]
 
@@ -139,8 +254,6 @@ def test_handout_files_are_not_additions(read_work):
         "work/data/points.csv": b"1,2\r\n3,4\r\n",
         "work/labkit/plots.py": b"# Another build's comment.",
         "data/README.md": read_released_files()["kmeans_gmm/data/README.md"],
-        "helpers.py": SOLVED.encode(),
-        "empty.txt": b"\n",
         "blackboard.txt": blackboard.encode(),
     }
     work = read_work(files=files)

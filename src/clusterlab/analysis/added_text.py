@@ -36,6 +36,12 @@ def is_handout_line(line: str, original: str) -> bool:
     )
 
 
+def has_released_line(text: str, original: str) -> bool:
+    """Whether `text` has a line that release 1.0 had and `original` does not."""
+    lines = _list_lines(text) - _list_lines(original)
+    return any(line and is_handout_line(line, "") for line in lines)
+
+
 def extract_added_text(text: str, original: str) -> str:
     """The part of `text` that did not come with the handout, whose version of it is `original`."""
     if original.strip() and text.startswith(original):

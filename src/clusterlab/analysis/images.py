@@ -1,9 +1,10 @@
 """Embeds the images that a student's Markdown refers to, as data URIs."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
+from clusterlab.core.grading_inputs import compute_digest
 from clusterlab.core.markdown import format_image_uri
 
 MAX_IMAGE_COUNT = 50
@@ -31,13 +32,28 @@ class ImageEmbedder:
                 max_count = max(1, self._remaining_length // len(uri))
                 text, count = pattern.subn(rf"\g<1>{uri}", text, count=max_count)
                 self._remaining_length -= count * len(uri)
+        if attachments and "attachment:" in text:
+            text += f"\n\n{format_omission('An attachment is not shown.', repr(attachments))}"
         return text
 
 
-def format_output_images(png_images: Iterable[str]) -> str:
+def format_omission(message: str, content: str | bytes) -> str:
+    """A note for omitted `content`. Marks are keyed by the text, so it includes a digest."""
+    return f"*{message} (Digest {compute_digest(content)[:12]})*"
+
+
+def format_attachment(media_type: str, data: str) -> str:
+    uri = format_image_uri(media_type, data)
+    return f"![]({uri})" if uri else format_omission("An attachment is not shown.", data)
+
+
+def format_output_images(png_images: Sequence[str]) -> str:
     """Markdown for the plots that a code cell displayed."""
-    uris = (format_image_uri("image/png", data) for data in islice(png_images, MAX_IMAGE_COUNT))
-    return "\n\n".join(f"![plot]({uri})" for uri in uris if uri)
+    uris = (format_image_uri("image/png", data) for data in png_images[:MAX_IMAGE_COUNT])
+    parts = [f"![plot]({uri})" for uri in uris if uri]
+    if len(parts) < len(png_images):
+        parts.append(format_omission("Some plots are not shown.", repr(png_images)))
+    return "\n\n".join(parts)
 
 
 def _compile_reference_pattern(name: str) -> re.Pattern[str]:

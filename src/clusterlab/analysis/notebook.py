@@ -28,6 +28,8 @@ class Cell:
     nbgrader: dict[str, Any] = field(default_factory=dict)
     # The text of each saved output of a check that passed.
     passed_checks: list[str] = field(default_factory=list)
+    # As stored, and unvalidated.
+    outputs: list[Any] = field(default_factory=list)
 
 
 def parse_notebooks(members: Iterable[ArchiveMember]) -> tuple[dict[str, list[Cell]], list[str]]:
@@ -60,7 +62,8 @@ def parse_notebook(content: bytes) -> list[Cell]:
 
 def _parse_cell(cell: Any) -> Cell:
     outputs, attachments = _get_field(cell, "outputs"), _get_field(cell, "attachments")
-    bundles = [_get_field(o, "data") for o in outputs] if isinstance(outputs, list) else []
+    outputs = outputs if isinstance(outputs, list) else []
+    bundles = [_get_field(output, "data") for output in outputs]
     nbgrader = _get_field(cell, "metadata", "nbgrader")
     texts = (_read_text(bundle, "text/plain") for bundle in bundles)
     return Cell(
@@ -70,13 +73,23 @@ def _parse_cell(cell: Any) -> Cell:
         images=[image for bundle in bundles if (image := _read_text(bundle, "image/png"))],
         attachments={
             name: (mime_type, content)
-            for name in (attachments if isinstance(attachments, dict) else {})
-            for mime_type in ATTACHMENT_TYPES
-            if (content := _read_text(attachments[name], mime_type))
+            for name, bundle in (attachments.items() if isinstance(attachments, dict) else ())
+            # The last type wins, so one that can be embedded is preferred.
+            for mime_type in [*(bundle if isinstance(bundle, dict) else ()), *ATTACHMENT_TYPES]
+            if (content := _read_text(bundle, mime_type))
         },
         nbgrader=nbgrader if isinstance(nbgrader, dict) else {},
         passed_checks=[text for text in texts if text.startswith(PASSED_CHECK_PREFIX)],
+        outputs=outputs,
     )
+
+
+def read_output_text(output: Any) -> str:
+    """The text of a stream, an error or a displayed value."""
+    texts = [_read_text(output, key) for key in ("text", "ename", "evalue")]
+    bundle = _get_field(output, "data")
+    texts += [_read_text(bundle, f"text/{kind}") for kind in ("plain", "markdown", "latex", "html")]
+    return "\n".join(filter(None, texts)).rstrip()
 
 
 def _get_field(value: Any, *keys: str) -> Any:

@@ -12,9 +12,15 @@ from clusterlab.analysis.added_text import (
 )
 from clusterlab.analysis.alignment import CellAlignment
 from clusterlab.analysis.code_prose import convert_to_markdown, find_prose
-from clusterlab.analysis.images import ImageEmbedder, format_output_images
+from clusterlab.analysis.differences import find_differences
+from clusterlab.analysis.images import ImageEmbedder, format_omission, format_output_images
 from clusterlab.analysis.notebook import Cell
-from clusterlab.analysis.submitted_files import describe_file, read_image
+from clusterlab.analysis.submitted_files import (
+    describe_file,
+    describe_omitted_file,
+    is_notebook_container,
+    read_image,
+)
 from clusterlab.core.archive import ArchiveMember
 from clusterlab.core.markdown import IMAGE_URI_PATTERN, escape_markdown, format_code_block
 from clusterlab.core.master import CellKind, Master
@@ -50,6 +56,7 @@ class WrittenWorkReader:
             for index, cell in questions.items()
             if raw_cells[index]["metadata"]["nbgrader"].get("solution")
         }
+        self._optional_ids = {cell.id for cell in questions.values() if not cell.points}
         # The question that text at each index answers. Text after a question's cell is its own.
         self._owners = {index - 1: cell.id for index, cell in questions.items()}
         self._owners |= {index: cell.id for index, cell in questions.items()}
@@ -62,55 +69,72 @@ class WrittenWorkReader:
         other_files = [member for member in files if member.path not in notebooks]
         images = {m.parts[-1]: i for m in other_files[:MAX_ADDITION_COUNT] if (i := read_image(m))}
         embedder = ImageEmbedder(images)
-        # Pairs of a location and Markdown.
-        additions: list[tuple[str, str]] = []
+        # By Markdown: its heading.
+        additions: dict[str, str] = {}
+        shown_cells = set[Cell]()
         has_every_question = bool(notebooks)
         for position, (name, cells) in enumerate(notebooks.items()):
             alignment, parts = CellAlignment(cells, self._release), defaultdict(list)
             if position == 0:
                 has_every_question = self._answerable.keys() <= alignment.copies.keys()
-            for index, text, is_answer in self._find_texts(alignment, embedder):
+            for index, cell, text, is_answer in self._find_texts(alignment):
+                text = embedder.embed(text, cell.attachments)
+                if cell in alignment.added.get(index, ()) or index in self._answerable:
+                    shown_cells.add(cell)
                 if is_answer and index in self._owners:
                     parts[self._owners[index]].append(text)
-                elif all(text != known for _, known in additions[:MAX_ADDITION_COUNT]):
-                    title = self._release.cells[index].title if alignment.copies else ""
-                    location = f"under \u201c{title}\u201d" if title else "in the notebook"
-                    additions.append((f"in {name}" if position else location, text))
+                else:
+                    location = self._format_location(index if alignment.copies else None)
+                    additions.setdefault(
+                        text, f"Added in {name}" if position else f"Added {location}"
+                    )
             for question, texts in parts.items():
                 answer = "\n\n".join(dict.fromkeys(texts))
                 if answer not in work.answers[question]:
                     heading = f"\n\n*In {escape_markdown(name)}:*\n\n" if position else ""
                     work.answers[question] = f"{work.answers[question]}{heading}{answer}".strip()
-        for member in other_files:
-            if len(additions) > MAX_ADDITION_COUNT:
-                break
-            if text := describe_file(member, self._handout_files, self._release_text):
-                additions.append((f"in the file {member.path}", text))
-        work.additions = _format_additions(additions)
 
         blank = [question for question in self._answerable.values() if not work.answers[question]]
+        answers = "\n".join(filter(None, work.answers.values()))
+        # Scratch code must not affect the marks of work that lacks only optional answers.
+        shows_all = bool(set(blank) - self._optional_ids or (blank and not answers))
+        found = [(heading, text) for text, heading in additions.items()]
+        for member in other_files:
+            if len(found) > MAX_ADDITION_COUNT:
+                found.append((member.path, describe_omitted_file(member)))
+            elif not is_notebook_container(member, notebooks, self._handout_files):
+                text, has_prose = describe_file(member, self._handout_files, self._release_text)
+                if text and (has_prose or shows_all or member.parts[-1] in answers):
+                    found.append((f"Added in the file {member.path}", text))
+        for position, (name, cells) in enumerate(notebooks.items() if shows_all else ()):
+            for index, text in find_differences(cells, self._release, shown_cells, not position):
+                location = f"in {name}" if position else self._format_location(index)
+                found.append((f"Changed {location}", text))
+        work.additions = _format_additions(found)
+
         # The answer to one question may hold the answer to another.
-        if has_every_question and not additions and not any(work.answers.values()):
+        if has_every_question and not found and not answers:
             work.unanswered = blank
         elif blank:
             work.notes.append(BLANK_ANSWER_NOTE)
         return work
 
-    def _find_texts(
-        self, alignment: CellAlignment, embedder: ImageEmbedder
-    ) -> Iterator[tuple[int, str, bool]]:
-        """Each piece of the student's text, its index, and whether a question there can own it."""
+    def _format_location(self, index: int | None) -> str:
+        title = "" if index is None else self._release.cells[index].title
+        return f"under \u201c{title}\u201d" if title else "in the notebook"
+
+    def _find_texts(self, alignment: CellAlignment) -> Iterator[tuple[int, Cell, str, bool]]:
+        """Each index and cell with the student's text, and whether a question there can own it."""
         for index in sorted(alignment.copies.keys() | alignment.added.keys()):
             for cell in alignment.copies.get(index, []):
                 text, is_answer = self._read_copy(index, cell)
                 if text:
-                    yield index, embedder.embed(text, cell.attachments), is_answer
+                    yield index, cell, text, is_answer
             for cell in alignment.added.get(index, []):
-                text = _read_own_cell(cell, self._release_text)
-                if text:
-                    yield index, embedder.embed(text, cell.attachments), True
+                if text := _read_own_cell(cell, self._release_text):
+                    yield index, cell, text, True
                 elif index in self._owners and cell.kind == "code" and _get_source(cell):
-                    yield index, format_code_block(_get_source(cell), "python"), False
+                    yield index, cell, format_code_block(_get_source(cell), "python"), False
 
     def _read_copy(self, index: int, cell: Cell) -> tuple[str, bool]:
         original = self._release.cells[index]
@@ -156,11 +180,12 @@ def _read_own_cell(cell: Cell, release_text: str) -> str:
 
 def _format_additions(found: list[tuple[str, str]]) -> list[str]:
     additions = []
-    for location, text in found[:MAX_ADDITION_COUNT]:
+    for heading, text in found[:MAX_ADDITION_COUNT]:
         if len(IMAGE_URI_PATTERN.sub("", text)) > MAX_ADDITION_LENGTH:
-            start = format_code_block(text[:MAX_ADDITION_LENGTH])
-            text = f"{start}\n\n*The rest is in the student's directory in submitted/.*"
-        additions.append(f"**Added {escape_markdown(location)}:**\n\n{text}")
-    if len(found) > MAX_ADDITION_COUNT:
-        additions.append("**There are more additions in the student's directory in submitted/.**")
+            note = format_omission("The rest is in the student's directory in submitted/.", text)
+            text = f"{format_code_block(text[:MAX_ADDITION_LENGTH])}\n\n{note}"
+        additions.append(f"**{escape_markdown(heading)}:**\n\n{text}")
+    if rest := found[MAX_ADDITION_COUNT:]:
+        message = "There are more additions in the student's directory in submitted/."
+        additions.append(format_omission(message, repr(rest)))
     return additions
