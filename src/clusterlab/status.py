@@ -10,6 +10,7 @@ from clusterlab.lms.registry import get_adapter
 from clusterlab.records.grades import ClassGrades
 from clusterlab.records.student_grade import MARKING_CAUSES, Cause, Status, StudentGrade
 from clusterlab.reporting.outdated import list_delivered_files
+from clusterlab.reporting.paths import get_archive_path
 from clusterlab.storage.manual_marks import open_mark_store
 from clusterlab.storage.records import DeliveryKind
 
@@ -41,22 +42,13 @@ class AssignmentStatus:
         self.submitted = [grade for grade in grades.grades if grade.status is not Status.MISSING]
         self.handout = get_handout_state(self.assignment)
         self.shares = self._load_shares()
-        files = list(list_delivered_files(grades))
+        files = list_delivered_files(grades)
         self.outdated_files = [file for file in files if not file.is_current]
         self.exports = [f.path for f in files if f.kind is DeliveryKind.EXPORT and f.is_current]
-        outdated_kinds = {file.kind for file in self.outdated_files}
-        has_old_export = DeliveryKind.EXPORT in outdated_kinds
-        self.export = DeliveryState.OUTDATED if has_old_export else DeliveryState.MISSING
-        self.export = DeliveryState.CURRENT if self.exports else self.export
-        pages = {file.student for file in files if file.kind is DeliveryKind.PAGE}
-        if outdated_kinds - {DeliveryKind.EXPORT}:
-            self.feedback = DeliveryState.OUTDATED
-        elif not pages:
-            self.feedback = DeliveryState.MISSING
-        elif any(grade.result and grade.student not in pages for grade in self.submitted):
-            self.feedback = DeliveryState.PARTIAL
-        else:
-            self.feedback = DeliveryState.CURRENT
+        self.export = DeliveryState.CURRENT if self.exports else DeliveryState.MISSING
+        if not self.exports and any(f.kind is DeliveryKind.EXPORT for f in self.outdated_files):
+            self.export = DeliveryState.OUTDATED
+        self.feedback = self._get_feedback_state({f.student for f in files if f.student})
 
     def format_next_step(self) -> str:
         return f"Next: {self._find_next_step()}"
@@ -82,10 +74,7 @@ class AssignmentStatus:
         return f"upload the grades and the feedback, if you have not. {name} needs nothing more."
 
     def format_lines(self) -> list[str]:
-        counts, root = (
-            Counter(grade.status for grade in self.grades.grades),
-            self.assignment.course.root,
-        )
+        counts = Counter(grade.status for grade in self.grades.grades)
         fields: list[tuple[str, list[str]]] = [
             ("Handout", [self.handout]),
             ("Students", [f"{counts[s]} {s}" for s in Status if counts[s]] or ["none known yet"]),
@@ -95,11 +84,10 @@ class AssignmentStatus:
             ("Feedback", [self.feedback]),
             ("Export", [self.export]),
         ]
-        outdated = [
-            str(file.path.relative_to(root) if file.path.is_relative_to(root) else file.path)
-            for file in self.outdated_files
-        ]
-        fields.append(("Do not send", [format_names(outdated)] if outdated else []))
+        students = sorted({file.student for file in self.outdated_files if file.student})
+        outdated = [f"the feedback of {format_names(students)}"] if students else []
+        outdated += [str(file.path) for file in self.outdated_files if not file.student]
+        fields.append(("Do not send", outdated))
         return [
             self.assignment.name,
             *(
@@ -108,6 +96,21 @@ class AssignmentStatus:
                 for index, value in enumerate(values)
             ),
         ]
+
+    def _get_feedback_state(self, students_with_page: set[str]) -> DeliveryState:
+        if any(file.kind is not DeliveryKind.EXPORT for file in self.outdated_files):
+            return DeliveryState.OUTDATED
+        if not students_with_page:
+            return DeliveryState.MISSING
+        graded = [grade for grade in self.submitted if grade.result]
+        needs_archive = any(
+            get_adapter(grade.receipt.lms).feedback_upload and grade.receipt.is_complete
+            for grade in graded
+        )
+        is_complete = students_with_page >= {grade.student for grade in graded} and (
+            get_archive_path(self.assignment).exists() or not needs_archive
+        )
+        return DeliveryState.CURRENT if is_complete else DeliveryState.PARTIAL
 
     def _format_blockers(self) -> list[str]:
         """Those that neither `grade` nor `mark` settles."""

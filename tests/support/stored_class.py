@@ -10,6 +10,7 @@ from clusterlab.core.files import write_atomically
 from clusterlab.core.master import CellKind
 from clusterlab.core.rubric import AppliedItem, AppliedRubric
 from clusterlab.migrations.course import migrate_course
+from clusterlab.nbgrader_adapter.patches import patch_schema_version
 from clusterlab.runtime.verdicts import Outcome
 from clusterlab.storage import marked_work, rubrics
 from clusterlab.storage.database import open_transaction
@@ -62,6 +63,7 @@ def create_sample_assignment(root, **late_policy):
 
 
 def register_cells(assignment):
+    patch_schema_version()
     name, notebook = assignment.name, assignment.master_path.stem
     with Gradebook(f"sqlite:///{assignment.course.gradebook_path}") as book:
         book.add_assignment(name)

@@ -68,4 +68,4 @@ def test_other_layouts_are_not_captured(prefix, expected_system, student_count):
 def test_answer_in_translated_receipt_reaches_marker():
     receipt = b"Naam: S (s1)\nInzendingsveld:\nEM never lowers the likelihood.\nBestanden:\n"
     member = ArchiveMember("blackboard.txt", len(receipt), lambda: receipt)
-    assert "EM never lowers the likelihood." in describe_file(member, {}, "")
+    assert "EM never lowers the likelihood." in describe_file(member, {}, "")[0]

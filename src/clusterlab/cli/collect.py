@@ -140,7 +140,7 @@ def run_remove(options: Namespace) -> Lines:
     assignment = load_assignment(options.assignment)
     if options.undo:
         students = restore_attempts(assignment, options.students)
-        yield f"Brought back the work of {', '.join(students)}."
+        yield f"Brought back the work of {', '.join(students)}. Any later upload stays current."
     else:
         submissions = remove_attempts(assignment, options.students)
         for student, submission in submissions.items():

@@ -43,7 +43,7 @@ def classify_upload(submission: Submission, upload: Attempt, age: DownloadAge) -
     )
     if latest and (latest.order, latest.digest) == (upload.order, upload.digest):
         return Outcome.UNCHANGED
-    if known and known.is_removed:
+    if known and known.removal_number:
         return Outcome.REMOVED
     if latest is None:
         return Outcome.REPLACED if submission.current else Outcome.NEW

@@ -61,21 +61,28 @@ def format_timestamp(time: datetime | None, zone: tzinfo | None) -> str:
 
 def find_attempt(assignment: Assignment, student: str, submission: Submission) -> Attempt | None:
     """The attempt that submitted/ holds, or None if that is not the current one."""
-    directory, current = assignment.get_directory("submitted", student), submission.current
-    if not directory.is_dir():
+    if not assignment.get_directory("submitted", student).is_dir():
         return None
-    attempt_id = identify_attempt(directory, assignment.course.grading)
-    timestamp = read_timestamp(directory)
-    if current and (current.id, current.timestamp) == (attempt_id, timestamp):
+    stored, current = describe_directory(assignment, student), submission.current
+    if current and (current.id, current.timestamp) == (stored.id, stored.timestamp):
         return current
-    if attempt_id.startswith(PLACED_PREFIX) and all(
-        a.id != attempt_id for a in submission.attempts
-    ):
+    if stored.id.startswith(PLACED_PREFIX) and all(a.id != stored.id for a in submission.attempts):
         # nbgrader's exchange, or the instructor, has put new work there.
-        source = TimeSource.UNKNOWN if submission.attempts else TimeSource.NONE
-        source = TimeSource.UPLOAD if timestamp else source
-        return Attempt(attempt_id, timestamp=timestamp, time_source=source)
+        if submission.attempts and not stored.timestamp:
+            stored.time_source = TimeSource.UNKNOWN
+        return stored
     return None
+
+
+def describe_directory(assignment: Assignment, student: str) -> Attempt:
+    """What the student's directory in submitted/ says of itself."""
+    directory = assignment.get_directory("submitted", student)
+    timestamp = read_timestamp(directory)
+    return Attempt(
+        identify_attempt(directory, assignment.course.grading),
+        timestamp=timestamp,
+        time_source=TimeSource.UPLOAD if timestamp else TimeSource.NONE,
+    )
 
 
 def record_placed_attempt(assignment: Assignment, student: str, submission: Submission) -> None:

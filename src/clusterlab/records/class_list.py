@@ -91,8 +91,8 @@ class ClassList:
         if rows:
             raise UsageError(f"{text!r} names several students. Give one id: {self._format(rows)}.")
         message = f"{text!r} matches no student."
-        if similar := [self._row_ids[student] for student in self._index.find_similar(text)]:
-            message += f" The nearest: {self._format(similar)}."
+        if similar := self._index.find_similar(text):
+            message += f" The nearest: {', '.join(_format_student(s.id, s) for s in similar)}."
         if not self._has_roster:
             message += " To use the names in a grade sheet, run 'clusterlab roster FILE'."
         raise UnknownStudentError(message)
@@ -187,5 +187,9 @@ class ClassList:
                     self.members[name].append(replace(student, id=member_id))
 
     def _format(self, row_ids: Iterable[str]) -> str:
-        labels = {row_id: self.students[row_id].name for row_id in row_ids}
-        return ", ".join(f"{key} ({name})" if name else key for key, name in labels.items())
+        return ", ".join(_format_student(row_id, self.students[row_id]) for row_id in row_ids)
+
+
+def _format_student(student_id: str, student: Student) -> str:
+    details = ", ".join(filter(None, [student.name, student.email]))
+    return f"{student_id} ({details})" if details else student_id

@@ -98,6 +98,7 @@ def _record_time(
     elif known is None:
         _set_time(attempt, time, reading.zone)
     elif student in reading.downloaded_again:  # The same files were uploaded again.
+        submission.attempts.sort(key=lambda other: other is attempt)
         attempt.given_time = None
         _set_time(attempt, time, reading.zone)
         if is_late and time.is_reopened is None:

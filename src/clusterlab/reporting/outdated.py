@@ -1,6 +1,5 @@
 """Finding the feedback and the exports that the grades contradict, and deleting them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,14 +12,14 @@ from clusterlab.storage.records import Delivery, DeliveryKind
 lazy from clusterlab.reporting.feedback import render_feedback
 
 
-@dataclass(frozen=True)
+@dataclass
 class DeliveredFile:
     path: Path
     kind: DeliveryKind
     student: str
     is_current: bool
-    # Whether it is as clusterlab wrote it.
-    is_unmodified: bool
+    # Whether its bytes are those that its record gives.
+    is_recorded: bool
 
 
 @dataclass
@@ -28,45 +27,49 @@ class Removal:
     # The students whose page, or its copy in the exchange, was deleted.
     students: list[str] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
-    # Outdated exports that the instructor edited, or wrote outside reports/.
+    # Outdated exports that the instructor had written outside reports/.
     kept_paths: list[Path] = field(default_factory=list)
 
 
-def list_delivered_files(grades: ClassGrades) -> Iterator[DeliveredFile]:
-    """`grades` must cover the class. A page with no record counts as outdated."""
-    assignment, digests = grades.assignment, SourceDigests(grades.grades)
+def list_delivered_files(grades: ClassGrades) -> list[DeliveredFile]:
+    """`grades` must cover the class."""
+    assignment, digests, files = grades.assignment, SourceDigests(grades.grades), []
     pages = {
         get_delivery_key(assignment, path): Delivery(DeliveryKind.PAGE, "", "", student)
         for student, path in list_page_paths(assignment).items()
     }
-    for key, delivery in (pages | grades.records.deliveries).items():
+    for key, delivery in sorted((pages | grades.records.deliveries).items()):
         if (path := assignment.course.root / key).is_file():
             kind, student = delivery.kind, delivery.student
-            is_unmodified = compute_digest(path.read_bytes()) == delivery.file_digest
-            is_current = is_unmodified and delivery.source_digest == digests.get_digest(
-                kind, student
-            )
-            yield DeliveredFile(path, kind, student, is_current, is_unmodified)
+            is_recorded = compute_digest(path.read_bytes()) == delivery.file_digest
+            is_current = is_recorded and delivery.source_digest == digests.get_digest(kind, student)
+            files.append(DeliveredFile(path, kind, student, is_current, is_recorded))
+    # A page without a record may still be the one that would be written now.
+    unrecorded = {f.student: f for f in files if f.kind is DeliveryKind.PAGE and not f.is_recorded}
+    selected = [grade for grade in grades.grades if grade.student in unrecorded]
+    for item in render_feedback(assignment, selected) if selected else ():
+        file = unrecorded[item.grade.student]
+        file.is_current = file.path.read_bytes() == item.page
+    # An export with other content is the instructor's own file now.
+    return [file for file in files if file.is_recorded or file.kind is not DeliveryKind.EXPORT]
 
 
 def remove_outdated_files(grades: ClassGrades) -> Removal:
     """`grades` must cover the class."""
-    assignment, removal = grades.assignment, Removal()
-    outdated = [file for file in list_delivered_files(grades) if not file.is_current]
-    changes: dict[Path, Delivery | None] = dict(_adopt_equal_pages(grades, outdated))
-    for file in (file for file in outdated if file.path not in changes):
-        is_in_reports = file.path.parent == assignment.course.root / "reports"
-        if file.kind is DeliveryKind.EXPORT and not (file.is_unmodified and is_in_reports):
-            # A file with other content is the instructor's now.
-            changes |= {} if file.is_unmodified else {file.path: None}
-            removal.kept_paths += [file.path] if file.is_unmodified else []
-            continue
-        (remove_page if file.kind is DeliveryKind.PAGE else remove_file)(file.path)
-        changes[file.path] = None
-        if file.student:
-            removal.students.append(file.student)
+    assignment, removal, digests = grades.assignment, Removal(), SourceDigests(grades.grades)
+    changes: dict[Path, Delivery | None] = {}
+    for file in list_delivered_files(grades):
+        path, kind = file.path, file.kind
+        if file.is_current:
+            if not file.is_recorded:
+                changes[path] = digests.describe_file(kind, path.read_bytes(), file.student)
+        elif kind is DeliveryKind.EXPORT and path.parent != assignment.course.root / "reports":
+            removal.kept_paths.append(path)
         else:
-            removal.paths.append(file.path)
+            (remove_page if kind is DeliveryKind.PAGE else remove_file)(path)
+            changes[path] = None
+            removal.students += [file.student] if file.student else []
+            removal.paths += [] if file.student else [path]
     removal.students = sorted(set(removal.students))
     if changes:
         record_deliveries(grades, changes)
@@ -76,22 +79,3 @@ def remove_outdated_files(grades: ClassGrades) -> Removal:
         remove_file(archive_path)
         removal.paths.append(archive_path)
     return removal
-
-
-def _adopt_equal_pages(
-    grades: ClassGrades, outdated: list[DeliveredFile]
-) -> Iterator[tuple[Path, Delivery]]:
-    """A page that does not match its record may still be what would be written now."""
-    paths = {
-        file.student: file.path
-        for file in outdated
-        if file.kind is DeliveryKind.PAGE and not file.is_unmodified
-    }
-    digests, selected = (
-        SourceDigests(grades.grades),
-        [g for g in grades.grades if g.student in paths],
-    )
-    for item in render_feedback(grades.assignment, selected) if selected else ():
-        student = item.grade.student
-        if paths[student].read_bytes() == item.page:
-            yield paths[student], digests.describe_file(DeliveryKind.PAGE, item.page, student)

@@ -106,7 +106,8 @@ class Attempt(Struct, eq=False, omit_defaults=True):
     sheet_time: SheetTime | None = None
     # From `extend --submitted`. It takes precedence over any other time.
     given_time: datetime | None = None
-    is_removed: bool = False
+    # 0 unless it was set aside. The student's last removal has the highest number.
+    removal_number: int = 0
 
     @property
     def is_flagged_late(self) -> bool:
@@ -127,7 +128,7 @@ class Submission(Struct, omit_defaults=True):
 
     @property
     def active_attempts(self) -> list[Attempt]:
-        return [attempt for attempt in self.attempts if not attempt.is_removed]
+        return [attempt for attempt in self.attempts if not attempt.removal_number]
 
     @property
     def current(self) -> Attempt | None:
