@@ -51,7 +51,8 @@ def test_wheel_runs_init_build_and_demo(tmp_path):
     lines = run_command("demo").stdout.splitlines()
     rows = {tuple(line.split()[:2]) for line in lines}
     assert rows >= {("sample-solved", "90"), ("sample-blank", "0")}
-    assert lines[-1].endswith("demo/reports/kmeans_gmm.html")
+    assert {"$ clusterlab status kmeans_gmm", "Next: clusterlab mark kmeans_gmm"} <= set(lines)
+    assert lines[-2].endswith("demo/reports/kmeans_gmm.html")
     assert (root / "gradebook.db").read_bytes() == gradebook
     assert not (root / "submitted").exists()
 
@@ -104,7 +105,7 @@ def test_canvas_round_trip(course):
         (["grade", "kmeans"], "", "no assignment 'kmeans'. Choose from: gmm_cancer, kmeans_gmm"),
         (["report", "kmeans_gmm"], "", "Nothing has been handed in"),
         (["collect", "kmeans_gmm", "nowhere.zip"], "", "nowhere.zip does not exist"),
-        (["grade", "gmm_cancer", "--student=x"], "", "submitted/x/gmm_cancer"),
+        (["grade", "gmm_cancer", "--student=x"], "", "'x' matches no student"),
         (["grade", "gmm_cancer", "--trust"], "c.Grading.seconds = 3", "has no setting 'seconds'"),
         (["grade", "gmm_cancer"], "c.Grading.trust_submissions = 'no'", "Expected `bool`"),
         (["extend", "gmm_cancer", "sample"], "", "Give a STUDENT with --days"),

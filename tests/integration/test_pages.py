@@ -8,6 +8,7 @@ import nbformat
 import pytest
 from bs4 import BeautifulSoup
 from helpers import grade_all, run_module
+from support.released_course import extract_released_course
 from support.stored_class import (
     MODEL_ANSWER,
     create_sample_assignment,
@@ -31,6 +32,7 @@ from clusterlab.reporting.findings import collect_findings
 from clusterlab.reporting.outdated import remove_outdated_files
 from clusterlab.reporting.summary import format_closing_table, format_feedback_run
 from clusterlab.runtime.verdicts import Outcome
+from clusterlab.storage.records import Extension
 from clusterlab.storage.results import GradingResult, ScoreChange
 from clusterlab.storage.rubrics import load_rubrics
 
@@ -211,7 +213,7 @@ def test_late_penalty_is_explained(pages):
 
 
 def test_excusal_is_explained(assignment, grades):
-    grade = replace(grades["late"], excused=True, penalty=0.0)
+    grade = replace(grades["late"], extensions={"late": Extension(excused=True)}, penalty=0.0)
     expected = "13 of 13 points. You were excused, so there is no late penalty."
     assert format_feedback_summary(assignment, grade) == expected
 
@@ -295,11 +297,11 @@ def test_explanation_has_inputs_and_values(assignment, grades):
     assert {"Manual score: 2", "Line 3: return total"} <= set(lines)
 
 
-def test_explanation_of_released_result_says_how_to_get_values(assignment):
-    (grade,) = load_student_grades(assignment, ["convention"])
-    assert "--force" not in format_explanation(assignment, grade)[-1]
-    grade.result.fingerprint = "only format 1 has one"
-    assert format_explanation(assignment, grade)[-1].endswith("--student convention --force")
+def test_explanation_of_released_result_says_how_to_get_values(tmp_path):
+    released = extract_released_course(tmp_path).get_assignment("kmeans_gmm")
+    right, wrong = load_student_grades(released, ["sampleright", "samplewrong"])
+    assert "grade --force" in "".join(format_explanation(released, wrong))
+    assert "grade --force" not in "".join(format_explanation(released, right))
 
 
 def test_report_groups_mistakes(report):

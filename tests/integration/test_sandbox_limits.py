@@ -26,7 +26,9 @@ from clusterlab.core.samples import SampleFactory
 from clusterlab.core.settings import GradingSettings
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
 from clusterlab.records.grades import load_student_grades
+from clusterlab.records.student_grade import Status
 from clusterlab.sandbox import confinement
+from clusterlab.records.student_grade import Status
 from clusterlab.sandbox.watchdog import Timer, Watchdog
 
 pytestmark = needs_confinement
@@ -73,7 +75,8 @@ def get_points(assignment):
 
 @pytest.mark.parametrize("message", FAULTS)
 def test_failed_self_test_stores_nothing(assignment, message):
-    fault = f"from clusterlab.sandbox import confinement\n{FAULTS[message]}"
+    fault = f"from clusterlab.records.student_grade import Status
+from clusterlab.sandbox import confinement\n{FAULTS[message]}"
     process = run_grade_command(assignment, fault)
     assert (process.returncode, get_points(assignment)) == (1, None)
     assert message in process.stderr
@@ -105,12 +108,15 @@ def test_submitted_module_replaces_released_one_only_if_listed(assignment):
     answer = {"double": "def double(x): return helpers.FACTOR * x", "extra": "import absent"}
     samples.submit("sample", samples.make_notebook(answer))
     samples.submit("sample", b"FACTOR = 2", "helpers.py")
-    assert grade_all(assignment)["sample"].total == 0
+    # The further file sends the blank question to a marker.
+    grade = grade_all(assignment)["sample"]
+    assert (grade.raw_points, grade.status) == (0, Status.TO_MARK)
     append_config(
         assignment.course.root, "c.Autograde.exclude_overwriting = {'lab': ['helpers.py']}"
     )
     # The broken challenge is worth no points, so it raises no flag.
-    assert grade_all(load_assignment(assignment.course.root), force=True)["sample"].total == 3
+    grade = grade_all(load_assignment(assignment.course.root), force=True)["sample"]
+    assert (grade.raw_points, grade.status) == (3, Status.TO_MARK)
 
 
 def test_waiting_for_cpu_is_not_charged(tmp_path):

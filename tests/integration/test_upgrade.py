@@ -76,10 +76,8 @@ def test_totals_survive_and_new_work_is_graded(tmp_path):
         if name == "kmeans_gmm":
             assert grades["sample-new"].result.points == 90
     # A forced run asks again about the automatic score that a marker had accepted.
-    assert (
-        load_totals(tmp_path)["kmeans_gmm"] | {"sampleresolved": 90}
-        == RELEASED_TOTALS["kmeans_gmm"]
-    )
+    expected = {s: t for s, t in RELEASED_TOTALS["kmeans_gmm"].items() if s != "sampleresolved"}
+    assert load_totals(tmp_path)["kmeans_gmm"] == expected
     assert load_totals(tmp_path)["gmm_cancer"] == RELEASED_TOTALS["gmm_cancer"]
 
 
@@ -151,7 +149,7 @@ def test_built_master_is_replaced_only_on_request(tmp_path, monkeypatch, output)
     assert read_assignment(tmp_path, "gmm_cancer") == read_assignment(ROOT, "gmm_cancer")
     run_upgrade("--replace", "kmeans_gmm")
     assert read_assignment(tmp_path, "kmeans_gmm") == read_assignment(ROOT, "kmeans_gmm")
-    assert run_upgrade() == "The course is up to date."
+    assert run_upgrade().startswith("The course is up to date.\nNext: clusterlab build")
 
 
 def test_graded_master_is_kept_despite_request(tmp_path):

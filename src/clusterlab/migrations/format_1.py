@@ -28,6 +28,7 @@ from clusterlab.storage.submissions import (
     list_all_files,
 )
 
+NO_VALUES_NOTE = "release 1.0 stored no inputs or values of failed tests: for those, grade --force"
 V1_VERSION = "1.0.0"
 V1_SOURCE_DIGESTS = {
     "kmeans_gmm": "8a58e2fbddd78fbfd0ca0efe04fa51e5c10d1e34c43997210854609936c4f1bd",
@@ -126,5 +127,7 @@ def migrate_results(assignment: Assignment) -> None:
                 marked_work.set_work(db, record.notebook_id, cell, work_digest, submission_digest)
     for student, result in results.items():
         result.format = FORMAT
+        if any(task.attempted and task.failed for task in result.tasks.values()):
+            result.notes.append(NO_VALUES_NOTE)
         converted = msgspec.json.decode(msgspec.json.encode(result), type=GradingResult)
         write_result(assignment.get_directory("autograded", student), converted)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
-from clusterlab.core.formatting import escape_for_terminal, format_command, format_points
+from clusterlab.core.formatting import escape_for_terminal, format_points
 from clusterlab.records.student_grade import StudentGrade
 from clusterlab.reporting.feedback_content import list_cell_titles
 from clusterlab.storage.gradebook import Mark
@@ -37,16 +37,7 @@ def format_explanation(assignment: Assignment, grade: StudentGrade) -> list[str]
             lines += _format_task(task, mark)
     if not failed_tasks:
         lines += ["", "No test failed." if result.tasks else "No test was run."]
-    elif not any(_has_details(task) for task in failed_tasks.values()):
-        command = format_command("grade", assignment.name, "--student", grade.student, "--force")
-        lines += ["", f"No inputs or values were stored. To get them, run: {command}"]
     return list(map(escape_for_terminal, lines))
-
-
-def _has_details(task: TaskResult) -> bool:
-    return not (task.attempted and task.failed) or any(
-        o.problem or o.arguments for o in task.failed
-    )
 
 
 def _format_task(task: TaskResult, mark: Mark | None) -> Iterator[str]:

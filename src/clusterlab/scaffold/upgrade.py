@@ -1,6 +1,5 @@
 """`clusterlab upgrade`: brings the template's files up to date, and keeps edits and grades."""
 
-import filecmp
 from collections.abc import Collection
 from copy import replace
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from clusterlab.core.course import MANIFEST_FILE, Assignment, Course
 from clusterlab.core.errors import UsageError
 from clusterlab.core.files import remove_file, write_atomically
 from clusterlab.core.grading_inputs import compute_course_inputs
+from clusterlab.core.staged_files import has_same_content
 from clusterlab.migrations.course import migrate_course
 from clusterlab.scaffold.manifest import (
     Manifest,
@@ -175,10 +175,14 @@ def _apply_change(root: Path, change: FileChange, template_path: Path | None) ->
     elif change.action is Action.RETIRE_EDITED and not other_path.exists():
         write_atomically(other_path, path.read_bytes())
     if template_path is None:
+        # Without their original, the copies beside the masters would pass for the instructor's.
+        for copy in root.glob(f"source/*/{change.name}"):
+            if has_same_content(copy, path):
+                remove_file(copy)
         remove_file(path)
     else:
         write_atomically(path, template_path.read_bytes())
-        if path != other_path and other_path.is_file() and filecmp.cmp(path, other_path):
+        if path != other_path and has_same_content(path, other_path):
             remove_file(other_path)
 
 
