@@ -127,7 +127,8 @@ def time_round_trip(name: str, size: int) -> None:
         print(
             f"{name}, {size} students: grade {seconds:.1f} s ({megabytes:.0f} MB);",
             *(f"{command} {duration:.1f} s;" for command, duration in times.items()),
-            f"together {sum(times.values()) / seconds:.0%} of grade",
+            f"together {sum(times.values()) / seconds:.0%} of grade;",
+            f"status {time_command(assignment, 'status')[0]:.1f} s",
         )
 
 
