@@ -106,6 +106,8 @@ def test_unknown_name_is_refused_with_nearest(run):
         run("extend", NAME, "Sample Twoo", "--days", "1")
     with pytest.raises(UsageError, match=r"s111 \(Eleven, Sample\) has no submission"):
         run("explain", NAME, "111")
+    with pytest.raises(UsageError, match="matches no student"):
+        run("extend", NAME, "s1o2", "--days", "0")
     assert "nobody: excused (matches no" in run("extend", NAME, "nobody", "--excuse", "--force")
 
 

@@ -28,7 +28,6 @@ from clusterlab.nbgrader_adapter.pipelines import build_assignment
 from clusterlab.records.grades import load_student_grades
 from clusterlab.records.student_grade import Status
 from clusterlab.sandbox import confinement
-from clusterlab.records.student_grade import Status
 from clusterlab.sandbox.watchdog import Timer, Watchdog
 
 pytestmark = needs_confinement
@@ -75,8 +74,7 @@ def get_points(assignment):
 
 @pytest.mark.parametrize("message", FAULTS)
 def test_failed_self_test_stores_nothing(assignment, message):
-    fault = f"from clusterlab.records.student_grade import Status
-from clusterlab.sandbox import confinement\n{FAULTS[message]}"
+    fault = f"from clusterlab.sandbox import confinement\n{FAULTS[message]}"
     process = run_grade_command(assignment, fault)
     assert (process.returncode, get_points(assignment)) == (1, None)
     assert message in process.stderr

@@ -50,10 +50,13 @@ class Model:
         work = self.collected[student][-1].work
         return student, work.answer, work.attachment
 
+    def has_uncollected(self, student):
+        shown = self.shown.get(student)
+        return shown and all(shown.time > upload.time for upload in self.collected[student])
+
     def compute_total(self, student):
         """None where no total may be given."""
-        uploads, shown = self.collected[student], self.shown.get(student)
-        if not uploads or (shown and shown.time > max(upload.time for upload in uploads)):
+        if not (uploads := self.collected[student]) or self.has_uncollected(student):
             return None
         if (mark := self.marks.get(self.get_mark_key(student))) is None:
             return None
@@ -172,7 +175,7 @@ class Machine:
         self.run("collect", path.parent, "--student", student, "--submitted", upload.time)
 
     def step_remove(self, student):
-        if not (uploads := self.model.collected[student]):
+        if not (uploads := self.model.collected[student]) or self.model.has_uncollected(student):
             return
         row_id, upload = self.get_grade(student).student, uploads[-1]
         self.run("remove", student)

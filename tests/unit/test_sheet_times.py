@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT
 from support.lms_course import LmsCourse, make_zip
 
+from clusterlab.collection.removal import remove_attempts, restore_attempts
 from clusterlab.core.errors import UsageError
 from clusterlab.lms.local_times import parse_local_time
 
@@ -166,6 +167,15 @@ def test_upload_of_student_with_no_collected_work_gets_no_zero(course):
     assert course.load_totals() == {"Other_2": "UNCOLLECTED_UPLOAD", "Sample_1": 15}
     course.collect(DOWNLOAD | {"Other_2_assignsubmission_file/a.ipynb": "10"}, sheet=sheet)
     assert course.load_totals() == {"Other_2": 4, "Sample_1": 15}
+
+
+def test_upload_without_files_can_be_set_aside(course):
+    course.collect(DOWNLOAD, sheet=make_sheet(SUBMITTED, ON_TIME))
+    course.collect(sheet=make_sheet("Draft", LATE) + f'Participant 2,Other,Draft,,20,Yes,"{LATE}"')
+    remove_attempts(course.assignment, ["Sample", "Other"])
+    assert course.load_totals() == {"Other_2": "NO_SUBMISSION", "Sample_1": 15}
+    restore_attempts(course.assignment, ["Sample", "Other"])
+    assert set(course.load_totals().values()) == {"UNCOLLECTED_UPLOAD"}
 
 
 def test_export_withholds_penalty_after_moodle_extension(course):

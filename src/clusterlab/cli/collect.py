@@ -22,7 +22,7 @@ lazy from clusterlab.collection.collector import (
     collect_submissions,
 )
 lazy from clusterlab.collection.history import Outcome
-lazy from clusterlab.collection.removal import remove_attempts, restore_attempts
+lazy from clusterlab.collection.removal import RemovedUpload, remove_attempts, restore_attempts
 lazy from clusterlab.core.late_policy import load_late_policy
 lazy from clusterlab.core.times import load_zone, parse_time
 lazy from clusterlab.records.grades import load_class_grades
@@ -142,9 +142,12 @@ def run_remove(options: Namespace) -> Lines:
         students = restore_attempts(assignment, options.students)
         yield f"Brought back the work of {', '.join(students)}. Any later upload stays current."
     else:
-        submissions = remove_attempts(assignment, options.students)
-        for student, submission in submissions.items():
-            state = "The one before is current" if submission.current else "They have no other"
-            yield f"Moved the attempt of {student} to attempts/. {state}."
-        yield f"To undo it: {format_command('remove', assignment.name, *submissions, '--undo')}"
+        descriptions = {
+            RemovedUpload.ONLY: "Moved the work of {} to attempts/. They have no other.",
+            RemovedUpload.LATEST: "Moved the latest attempt of {} to attempts/. The one before is current.",
+            RemovedUpload.UNCOLLECTED: "Set aside the upload of {} that only the sheet shows.",
+        }
+        removals = remove_attempts(assignment, options.students)
+        yield from (descriptions[removal].format(name) for name, removal in removals.items())
+        yield f"To undo it: {format_command('remove', assignment.name, *removals, '--undo')}"
     yield from conclude(load_class_grades(assignment))

@@ -1,6 +1,8 @@
 """`clusterlab remove`: setting a student's current attempt aside, and bringing it back."""
 
 from collections.abc import Sequence
+from copy import deepcopy
+from enum import Enum, auto
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
@@ -10,40 +12,74 @@ from clusterlab.storage import gradebook
 from clusterlab.storage.records import Attempt, Submission
 
 
-def remove_attempts(assignment: Assignment, names: Sequence[str]) -> dict[str, Submission]:
-    """Returns each student's submission. An earlier attempt, if any, becomes current."""
+class RemovedUpload(Enum):
+    """Which of a student's uploads was set aside."""
+
+    ONLY = auto()
+    LATEST = auto()
+    UNCOLLECTED = auto()
+
+
+def remove_attempts(assignment: Assignment, names: Sequence[str]) -> dict[str, RemovedUpload]:
+    """Set each student's latest upload aside, even one that only a sheet has shown."""
+    removals = {}
     with assignment.course.lock(), edit_attempts(assignment) as edit:
         class_list = ClassList(assignment, edit.records)
         graded = gradebook.load_submission_records(assignment)
-        edit.students = {n if n in graded else class_list.resolve_submitter(n) for n in names}
-        for student in edit.students:
+        for student in sorted({n if n in graded else class_list.resolve(n) for n in names}):
+            submission = class_list.get_submission(student)
+            if _has_unknown_upload(submission):
+                submission.dismissed_time, removals[student] = (
+                    submission.sheet_time,
+                    RemovedUpload.UNCOLLECTED,
+                )
+                continue
             submission = edit.submissions.setdefault(student, Submission())
-            if assignment.get_directory("submitted", student).is_dir():
+            if (
+                student in class_list.submitters
+                and assignment.get_directory("submitted", student).is_dir()
+            ):
                 stored = describe_directory(assignment, student)
                 if all(attempt.id != stored.id for attempt in submission.attempts):
                     submission.attempts.append(stored)
-            elif not submission.attempts:  # It was graded, and then deleted by hand.
+            elif student in graded and not submission.attempts:  # It was deleted by hand.
                 submission.attempts.append(Attempt("deleted"))
             if (current := submission.current) is None:
                 raise UsageError(f"{student} has no submission.")
             current.removal_number = 1 + max(a.removal_number for a in submission.attempts)
-    return {student: edit.submissions[student] for student in sorted(edit.students)}
+            removals[student] = RemovedUpload.LATEST if submission.current else RemovedUpload.ONLY
+            edit.students.add(student)
+    return removals
 
 
-def restore_attempts(assignment: Assignment, names: Sequence[str]) -> dict[str, Submission]:
-    """Undo each student's last removal."""
+def restore_attempts(assignment: Assignment, names: Sequence[str]) -> list[str]:
+    """Undo each student's last removal. Returns the students."""
     with assignment.course.lock(), edit_attempts(assignment) as edit:
-        removals = {}
-        for student, submission in edit.submissions.items():
-            attempt = max(submission.attempts, key=lambda a: a.removal_number, default=None)
-            if attempt and attempt.removal_number:
-                removals[student] = attempt, attempt.removal_number
+        # Names are resolved in the class as it would be if nothing had been removed.
+        records = deepcopy(edit.records)
+        for submission in records.get_assignment(assignment.name).submissions.values():
+            for attempt in submission.attempts:
                 attempt.removal_number = 0
-        # Names are resolved in the class as it would be with everybody's removal undone.
-        edit.students = set(map(ClassList(assignment, edit.records).resolve, names))
-        if others := sorted(edit.students - removals.keys()):
-            raise UsageError(f"No attempt of {others[0]} was removed.")
-        for student in removals.keys() - edit.students:
-            attempt, number = removals[student]
-            attempt.removal_number = number
-    return {student: edit.submissions[student] for student in sorted(edit.students)}
+        class_list = ClassList(assignment, records)
+        students = sorted(set(map(class_list.resolve, names)))
+        for student in students:
+            keys = student, class_list.students[student].id
+            submission = next(filter(None, map(edit.submissions.get, keys)), Submission())
+            if removed := [attempt for attempt in submission.attempts if attempt.removal_number]:
+                max(removed, key=lambda attempt: attempt.removal_number).removal_number = 0
+                edit.students.add(student)
+            elif submission.dismissed_time:
+                submission.dismissed_time = None
+            else:
+                raise UsageError(f"No attempt of {student} was removed.")
+    return students
+
+
+def _has_unknown_upload(submission: Submission) -> bool:
+    """Whether the sheet's upload is certainly another than the current attempt."""
+    current, shown = submission.current, submission.sheet_time
+    if not (shown and submission.has_uncollected_upload):
+        return False
+    return current is None or bool(
+        current.sheet_time and current.sheet_time.upload_id != shown.upload_id
+    )

@@ -92,30 +92,21 @@ def update_extensions(
         class_list = ClassList(assignment, edit.records)
         extensions = edit.records.get_assignment(assignment.name).extensions
         remarks, texts_by_id = [], dict[str, str]()
+        rows_by_key = {key: class_list.find_rows(key) for key in extensions}
         for text, update in updates.items():
+            rows = class_list.find_rows(text)
             stored_key = next((key for key in extensions if key.casefold() == text.casefold()), "")
-            if stored_key and update is None and len(class_list.find_rows(text)) != 1:
-                del extensions[stored_key]
-                continue
-            try:
-                student_id, row_id = class_list.get_lasting_id(text), class_list.resolve(text)
-            except UnknownStudentError as error:
-                if (
-                    update
-                    and not (force or stored_key)
-                    and update.apply(Extension()) != Extension()
-                ):
-                    raise UsageError(f"{error} To store it all the same, add --force.") from None
-                if update is None or update.submitted:
-                    raise
+            if len(rows) != 1 and _keeps_text(update, bool(rows), force or bool(stored_key)):
                 student_id, row_id = stored_key or text, ""
+            else:
+                student_id, row_id = _resolve(class_list, text, update)
             if updates[texts_by_id.setdefault(student_id, text)] != update:
                 raise UsageError(f"{texts_by_id[student_id]!r} and {text!r} name the same student.")
             before = Extension()
             for key in list(extensions):
-                is_same_row = row_id and class_list.find_rows(key) == [row_id]
+                is_same_row = rows_by_key.get(key) == [row_id]
                 is_same_student = is_same_row and class_list.get_lasting_id(key) == student_id
-                # Naming a group clears its members' extensions too.
+                # Clearing a group clears its members' extensions too.
                 if key == student_id or is_same_student or (is_same_row and update is None):
                     other = extensions.pop(key)
                     before = replace(other, excused=other.excused or before.excused)
@@ -125,6 +116,23 @@ def update_extensions(
                 _set_given_time(assignment, edit, row_id, update.submitted if update else None)
             remarks += _list_remarks(row_id or text, update, before, after)
     return remarks
+
+
+def _keeps_text(update: ExtensionUpdate | None, is_ambiguous: bool, is_insisted: bool) -> bool:
+    """Whether `update` may apply to a text that does not name one student."""
+    if update is None or update == ExtensionUpdate():
+        return is_insisted or update is not None
+    return is_insisted and not is_ambiguous and not update.submitted
+
+
+def _resolve(class_list: ClassList, text: str, update: ExtensionUpdate | None) -> tuple[str, str]:
+    """The id under which the extension is stored, and the id of the student's row."""
+    try:
+        return class_list.get_lasting_id(text), class_list.resolve(text)
+    except UnknownStudentError as error:
+        if update is None or update.submitted:
+            raise
+        raise UsageError(f"{error} To store it all the same, add --force.") from None
 
 
 def _set_given_time(

@@ -65,7 +65,7 @@ def _find_uncollected_upload(name: str, submission: Submission) -> Blocker | Non
     return Blocker(
         Cause.UNCOLLECTED_UPLOAD,
         f"the LMS's sheet shows an upload or a lateness ({submission.sheet_time.text}) that was "
-        "not collected. Download the submissions and the sheet again",
+        "not collected. If it has no files, 'remove' it. Otherwise download both again",
         format_command("collect", name, "DOWNLOAD", "--sheet", "FILE"),
     )
 

@@ -123,6 +123,8 @@ class Submission(Struct, omit_defaults=True):
     attempts: list[Attempt] = field(default_factory=list)
     # The latest that any grade sheet has shown, collected or not.
     sheet_time: SheetTime | None = None
+    # One that `remove` set aside, as no download holds it.
+    dismissed_time: SheetTime | None = None
     # The roster ids of the members, if a grade sheet named them.
     members: tuple[str, ...] = ()
 
@@ -143,7 +145,8 @@ class Submission(Struct, omit_defaults=True):
     @property
     def has_uncollected_upload(self) -> bool:
         """Whether a sheet has shown an upload, or a lateness, that no attempt accounts for."""
-        if (latest := self.sheet_time) is None:
+        latest, dismissed = self.sheet_time, self.dismissed_time
+        if latest is None or (dismissed and dismissed.upload_id == latest.upload_id):
             return False
         return not any(
             attempt is not self.current
