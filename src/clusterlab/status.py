@@ -75,11 +75,18 @@ class AssignmentStatus:
 
     def format_lines(self) -> list[str]:
         counts = Counter(grade.status for grade in self.grades.grades)
+        unknown = self.grades.class_list.list_unknown_submitters()
         fields: list[tuple[str, list[str]]] = [
             ("Handout", [self.handout]),
             ("Students", [f"{counts[s]} {s}" for s in Status if counts[s]] or ["none known yet"]),
             ("To resolve", self._format_blockers()),
             ("Markers", [_format_share(share) for share in self.shares]),
+            (
+                "Roster",
+                [f"lacks {format_names(unknown)}. Give 'roster' this assignment's sheet"]
+                if unknown
+                else [],
+            ),
             ("Extensions", [f"{key!r} matches no student" for key in self.grades.unmatched_keys]),
             ("Feedback", [self.feedback]),
             ("Export", [self.export]),

@@ -11,11 +11,12 @@ from helpers import (
     grade_all,
     make_code_cell,
     make_markdown_cell,
+    run_module,
     set_manual_mark,
 )
 from playwright.sync_api import expect
 from support.jupyter_server import serve_jupyter
-from support.masters import create_small_course, list_plain_cells, load_assignment
+from support.masters import append_config, create_small_course, list_plain_cells, load_assignment
 
 from clusterlab.core.samples import SampleFactory
 from clusterlab.nbgrader_adapter.pipelines import build_assignment
@@ -133,6 +134,22 @@ def test_marking_and_feedback(assignment, get_url, page):
     expect(page.locator("body")).to_contain_text("4.5 of 5 points")
     expect(page.get_by_text("Say more about")).to_be_visible()
     assert_inert(page)
+
+
+def test_list_shows_total_after_penalty(assignment, get_url, page):
+    root, samples = assignment.course.root, SampleFactory(assignment)
+    samples.submit("sample-late", samples.make_notebook(samples.get_solved_sources()))
+    settings = {"due": {"lab": "2026-03-01 17:00 UTC"}, "percent_per_day": 10}
+    append_config(root, f"c.LatePolicy.update({settings})")
+    run_module(
+        root, "clusterlab", "extend", "lab", "sample-late", "--submitted", "2026-03-02 12:00"
+    )
+    grade_all(load_assignment(root))
+    set_manual_mark(assignment, "sample-late", "why", 2)
+    page.goto(get_url("formgrader/manage_submissions/lab"))
+    row = page.locator("tr", has_text="sample-late")
+    expect(row.locator(".score")).to_have_text("4.5 / 5")
+    expect(row.locator(".status")).to_have_text("graded")
 
 
 def test_only_resolve_or_a_score_settles_a_doubtful_cell(assignment, get_url, page):

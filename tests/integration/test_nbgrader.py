@@ -10,7 +10,15 @@ from pathlib import Path
 
 import nbgrader
 import pytest
-from helpers import ASSIGNMENTS, edit_notebook, get_cell, grade_all, read_files, run_module
+from helpers import (
+    ASSIGNMENTS,
+    edit_notebook,
+    get_cell,
+    grade_all,
+    read_files,
+    run_module,
+    set_manual_mark,
+)
 from nbgrader.api import Gradebook
 from support.masters import (
     create_small_course,
@@ -94,6 +102,12 @@ def test_round_trip_through_the_exchange(tmp_path):
     with (root / "grades.csv").open() as file:
         rows = {row["student_id"]: (row["score"], row["status"]) for row in csv.DictReader(file)}
     assert rows == {"'=truncated": ("", "needs attention"), user: ("7.0", "answers to mark")}
+
+    # A page that a new mark contradicts is withdrawn from the exchange.
+    [released] = root.glob("exchange/*/feedback/*.html")
+    set_manual_mark(assignment, user, "why", 2)
+    assert "Deleted the outdated feedback" in run_module(root, "clusterlab", "export", "lab").stdout
+    assert not released.exists()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from helpers import ROOT
@@ -137,15 +137,57 @@ def test_time_after_download_is_not_given_to_its_files(course):
     assert get_total(course) == "UNCOLLECTED_UPLOAD"
 
 
-@pytest.mark.parametrize(
-    ("header", "status", "expected"),
-    [(HEADER, SUBMITTED_LATE, 9), (GERMAN_HEADER, "Unbekannt - 2 Tage zu spät", "UNKNOWN_TIME")],
-)
-def test_same_files_can_be_a_later_upload(course, header, status, expected):
+def test_same_files_with_later_time_need_confirmation(course):
+    """A copy of the old download looks the same as a new upload of the same files."""
     course.collect(DOWNLOAD, sheet=make_sheet(SUBMITTED, ON_TIME))
     course.extend("1", submitted=datetime(2026, 3, 1, tzinfo=UTC))
-    course.collect(DOWNLOAD, sheet=make_sheet(status, LATE, header=header))
+    lines = course.collect(DOWNLOAD, sheet=make_sheet(SUBMITTED_LATE, LATE))
+    assert "a later time to the same files" in lines[-1]
+    assert get_total(course) == "UNKNOWN_TIME"
+    course.extend("1", submitted=datetime(2026, 3, 3, 19, 10, tzinfo=UTC))
+    assert get_total(course) == 9
+
+
+def test_worksheet_in_other_zone_is_settled_by_new_download(course):
+    course.collect(DOWNLOAD, sheet=make_sheet(SUBMITTED, ON_TIME))
+    course.assert_export(make_sheet(SUBMITTED, ON_TIME.replace("4:00", "4:30")))
+    course.collect(DOWNLOAD, sheet=make_sheet(SUBMITTED, ON_TIME))
+    assert get_total(course) == 15
+
+
+def test_worksheet_of_other_assignment_records_nothing(course):
+    other_row = 'Participant 2,Other,{},,20,Yes,"{}"\n'
+    course.collect(DOWNLOAD, sheet=make_sheet(SUBMITTED, ON_TIME) + other_row.format("", "-"))
+    sheet = make_sheet(SUBMITTED, LATE) + other_row.format(SUBMITTED, LATE)
+    sheet = sheet.replace("Participant ", "Participant 9")
+    for use_sheet in (course.export, lambda sheet: course.collect(DOWNLOAD, sheet=sheet)):
+        with pytest.raises(UsageError, match="numbers participants anew"):
+            use_sheet(sheet)
+    assert course.load_totals() == {"Other_2": "NO_SUBMISSION", "Sample_1": 15}
+
+
+@pytest.mark.parametrize(("day", "expected"), [(1, "DUPLICATE"), (0, 15)])
+def test_only_later_upload_replaces_emailed_work(course, tmp_path, day, expected):
+    (tmp_path / "a.ipynb").write_text("18")
+    course.read_roster(sheet := make_sheet(SUBMITTED, ON_TIME))
+    time = datetime(2026, 2, 28, 15, 30, tzinfo=UTC) + timedelta(days=day)
+    course.collect(tmp_path / "a.ipynb", student="Sample", submitted=time)
+    course.collect(DOWNLOAD, sheet=sheet)
     assert get_total(course) == expected
+    remove_attempts(course.assignment, ["Sample"])
+    assert get_total(course) == 18
+
+
+def test_removed_exchange_work_leaves_no_overwritten_attempt(course):
+    directory = course.get_directory("s")
+    directory.mkdir(parents=True)
+    (directory / "a.ipynb").write_text("15")
+    course.extend("s", submitted=datetime(2026, 3, 1, tzinfo=UTC))
+    (directory / "timestamp.txt").write_text("2026-03-01 12:00:00 UTC")
+    remove_attempts(course.assignment, ["s"])
+    assert course.load_totals() == {}
+    restore_attempts(course.assignment, ["s"])
+    assert course.load_totals() == {"s": 15}
 
 
 @pytest.mark.parametrize(
@@ -164,6 +206,8 @@ def test_reopening_is_not_an_upload(course, header, status, has_time):
 def test_upload_of_student_with_no_collected_work_gets_no_zero(course):
     sheet = make_sheet(SUBMITTED, ON_TIME) + f'Participant 2,Other,{SUBMITTED},,20,Yes,"{LATE}"\n'
     course.collect(DOWNLOAD, sheet=sheet)
+    old_sheet = make_sheet(SUBMITTED, ON_TIME, "«¦15»") + "Participant 2,Other,,,20,Yes,-\n"
+    course.assert_export(old_sheet, zero_missing=True)
     assert course.load_totals() == {"Other_2": "UNCOLLECTED_UPLOAD", "Sample_1": 15}
     course.collect(DOWNLOAD | {"Other_2_assignsubmission_file/a.ipynb": "10"}, sheet=sheet)
     assert course.load_totals() == {"Other_2": 4, "Sample_1": 15}

@@ -102,7 +102,8 @@ def format_collection(name: str, report: CollectionReport) -> Iterator[str]:
     if times := report.sheet_times:
         known_times = [time for time in times.values() if time and not time.is_reopened]
         late_count = sum(time.late for time in known_times)
-        yield f"Read {format_count(len(known_times), 'time')} from the sheet: {late_count} late."
+        time_count = format_count(len(known_times), "time")
+        yield f"Read {time_count} from the sheet: {late_count} late by their status."
         if unknown := [student for student, time in times.items() if time is None]:
             yield f"The sheet has no certain row with a time for: {', '.join(unknown)}"
         if reopened := [student for student, time in times.items() if time and time.is_reopened]:
@@ -114,6 +115,11 @@ def format_collection(name: str, report: CollectionReport) -> Iterator[str]:
                 "The sheet's time cannot be read; download it with the LMS set to English: "
                 f"{', '.join(unreadable)}"
             )
+    if report.redated:
+        yield (
+            "The sheet gives a later time to the same files. Check that the download is newer "
+            f"than the sheet's time, and not a copy of an old one: {', '.join(report.redated)}"
+        )
     if report.uncollected:
         yield (
             "The sheet shows an upload that is not the collected one, so these have no total. "
@@ -144,7 +150,7 @@ def run_remove(options: Namespace) -> Lines:
     else:
         descriptions = {
             RemovedUpload.ONLY: "Moved the work of {} to attempts/. They have no other.",
-            RemovedUpload.LATEST: "Moved the latest attempt of {} to attempts/. The one before is current.",
+            RemovedUpload.LATEST: "Moved the latest attempt of {} aside. The one before counts.",
             RemovedUpload.UNCOLLECTED: "Set aside the upload of {} that only the sheet shows.",
         }
         removals = remove_attempts(assignment, options.students)

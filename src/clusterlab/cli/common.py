@@ -62,7 +62,7 @@ def resolve_submitters(assignment: Assignment, names: Iterable[str]) -> list[str
 def conclude(grades: ClassGrades) -> Lines:
     """How a command ends: it deletes what the grades now contradict, and gives the next step."""
     for key in grades.unmatched_keys:
-        logger.warning("the extension for %r matches no student. Check its spelling.", key)
+        logger.warning("the extension for %r matches no student. Correct it, or clear it.", key)
     yield from format_removal(remove_outdated_files(grades))
     yield AssignmentStatus(grades).format_next_step()
 

@@ -70,7 +70,9 @@ def format_extensions(grades: ClassGrades) -> Lines:
 def _format_terms(extensions: list[Extension], given_time: datetime | None = None) -> str:
     terms = []
     for extension in extensions:
-        terms += [f"{extension.days:g} days more"] if extension.days else []
+        terms += (
+            [f"{extension.days:g} day{'s' * (extension.days != 1)} more"] if extension.days else []
+        )
         terms += [f"due {extension.until:{TIME_FORMAT}}"] if extension.until else []
         terms += ["excused"] if extension.excused else []
     terms += [f"submitted {given_time:{TIME_FORMAT}}"] if given_time else []

@@ -10,7 +10,7 @@ lazy from clusterlab.lms.registry import get_adapter, read_grade_sheet
 lazy from clusterlab.migrations.course import open_without_changes
 lazy from clusterlab.records.access import edit_records
 lazy from clusterlab.records.grades import load_class_grades
-lazy from clusterlab.records.roster import remember_students
+lazy from clusterlab.records.roster import list_repeated_names, remember_students
 lazy from clusterlab.status import AssignmentStatus
 
 
@@ -52,6 +52,11 @@ def run_roster(options: Namespace) -> Lines:
     yield f"Read {format_count(len(listed), 'student')} from {source}: {len(listed - before)} new."
     if skipped_count := len(sheet.students) - len(listed):
         yield f"Left out {format_count(skipped_count, 'row')} with no name or id of its own."
+    if repeated := list_repeated_names(records.roster, listed):
+        yield (
+            "The roster has another student of the same name, with other ids. If they are one "
+            f"person, give a sheet that has both ids: {format_names(repeated)}"
+        )
     if absent:
         action = "Forgot" if options.replace else "Kept, unless you add --replace,"
         yield f"{action} those who are not in it: {format_names(absent)}"

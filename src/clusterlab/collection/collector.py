@@ -57,7 +57,9 @@ class CollectionReport:
     # Further directories of a student who has another.
     duplicates: list[str] = field(default_factory=list)
     sheet_times: dict[str, SheetTime | None] = field(default_factory=dict)
+    # Those whose latest upload was not collected, and those whose files got another time.
     uncollected: list[str] = field(default_factory=list)
+    redated: list[str] = field(default_factory=list)
     has_zoneless_times: bool = False
     notices: list[str] = field(default_factory=list)
 
@@ -72,28 +74,43 @@ def collect_submissions(
     )
     with assignment.course.lock(), edit_attempts(assignment) as edit:
         downloaded_again = set[str]()
-        if sheet:
+        if sheet and download_path:  # It shows whose directory is whose.
             remember_students(edit.records, sheet)
         if download_path:
             downloaded_again = _collect_download(assignment, download_path, options, edit, report)
         if sheet:
             reading = SheetReading(zone, bool(options.zone), True, downloaded_again)
-            report.sheet_times = record_sheet_times(assignment, edit.records, sheet, reading)
-            class_list = ClassList(assignment, edit.records)
-            if not any(report.sheet_times.values()) and not download_path:
-                raise UsageError(
-                    f"No row of {options.sheet_path} with a time matches a submission. "
-                    f"{sheet.no_match_advice}"
-                )
-            rows = sorted(class_list.students)
-            report.uncollected = [
-                row for row in rows if class_list.get_submission(row).has_uncollected_upload
-            ]
+            _collect_sheet(assignment, sheet, reading, edit, report)
     for student in report.outcomes if download_path else ():
         directory = assignment.get_directory("submitted", student)
         if directory.is_dir() and not any(map(_is_notebook, directory.rglob("*"))):
             report.without_notebook.append(student)
     return report
+
+
+def _collect_sheet(
+    assignment: Assignment,
+    sheet: GradeSheet,
+    reading: SheetReading,
+    edit: AttemptEdit,
+    report: CollectionReport,
+) -> None:
+    known_times = {a: a.sheet_time for s in edit.submissions.values() for a in s.attempts}
+    report.sheet_times = record_sheet_times(assignment, edit.records, sheet, reading)
+    if not report.sheet_times:
+        raise UsageError(
+            "No row of the sheet matches a submission, so nothing was collected. "
+            + sheet.no_match_advice
+        )
+    class_list = ClassList(assignment, edit.records)
+    for row_id in sorted(class_list.students):
+        submission = class_list.get_submission(row_id)
+        if submission.has_uncollected_upload:
+            report.uncollected.append(row_id)
+        for attempt in submission.attempts:
+            before, after = known_times.get(attempt), attempt.sheet_time
+            if before and after and before.upload_id != after.upload_id:
+                report.redated.append(row_id)
 
 
 def _is_notebook(path: Path) -> bool:
@@ -201,7 +218,7 @@ def _list_emailed_uploads(
         directory = names.choose_name(row_id)
     student, report.source = names.class_list.students[row_id], f"e-mail, as {directory}"
     receipt = Receipt(student.name, EMAIL_SOURCE, aliases=(student.id, *student.aliases))
-    return {directory: [Upload(member, receipt, member.path) for member in members]}
+    return {directory: [Upload(m, receipt, m.path, is_owner_certain=False) for m in members]}
 
 
 def _assign_directories(
@@ -237,7 +254,7 @@ def _store_uploads(
         ):
             report.skipped[student] = (
                 f"it may hold several people's work ({', '.join(works[:3])}). Collect a class's "
-                f"directory by itself, or one student's notebook as {student}.ipynb"
+                "download or directory by itself, or one student's notebook with --student"
             )
             return
         report.outcomes[student] = store.store_latest(student, files)

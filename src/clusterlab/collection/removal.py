@@ -6,10 +6,11 @@ from enum import Enum, auto
 
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
-from clusterlab.records.attempts import describe_directory, edit_attempts
+from clusterlab.records.attempts import describe_directory, edit_attempts, find_files
 from clusterlab.records.class_list import ClassList
 from clusterlab.storage import gradebook
 from clusterlab.storage.records import Attempt, Submission
+from clusterlab.storage.submissions import PLACED_PREFIX
 
 
 class RemovedUpload(Enum):
@@ -47,6 +48,14 @@ def remove_attempts(assignment: Assignment, names: Sequence[str]) -> dict[str, R
             if (current := submission.current) is None:
                 raise UsageError(f"{student} has no submission.")
             current.removal_number = 1 + max(a.removal_number for a in submission.attempts)
+            # nbgrader's exchange overwrites earlier work, which then cannot become current.
+            submission.attempts = [
+                attempt
+                for attempt in submission.attempts
+                if attempt is current
+                or not attempt.id.startswith(PLACED_PREFIX)
+                or find_files(assignment, student, attempt)
+            ]
             removals[student] = RemovedUpload.LATEST if submission.current else RemovedUpload.ONLY
             edit.students.add(student)
     return removals

@@ -183,10 +183,11 @@ def _get_id(student: Student) -> LmsId:
 
 
 def _has_name(lms_id: LmsId, name: str) -> bool:
-    text = "".join(lms_id.names)
     # Canvas joins the words. Excel writes ? for a letter that its encoding lacks.
-    letters = [sorted("".join(split_name(words))) for words in (text, name)]
-    return not lms_id.names or "?" in text or letters[0] == letters[1]
+    letters = sorted("".join(split_name(name)))
+    return not lms_id.names or any(
+        "?" in known or sorted("".join(split_name(known))) == letters for known in lms_id.names
+    )
 
 
 def _is_member_id(lms_id: LmsId, receipt: Receipt) -> bool:

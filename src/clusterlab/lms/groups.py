@@ -51,8 +51,8 @@ def assign_groups(
     submitters_by_key: Mapping[str, set[str]],
     names: Mapping[str, Sequence[str]],
     notices: Notices,
-) -> tuple[dict[str, Sequence[str]], list[str]]:
-    """The listed members of each submission, and the members of groups with several.
+) -> tuple[dict[str, Sequence[str]], dict[str, set[str]]]:
+    """The listed members of each submission, and the submissions of groups with several.
 
     A group's submission is that of a member, or one that has the group's name among its `names`.
     """
@@ -67,7 +67,7 @@ def assign_groups(
     candidates = {g: submitters[g] | students_by_name[normalize_title(g)] for g in groups}
     group_counts = Counter(student for students in candidates.values() for student in students)
     members_by_student: dict[str, Sequence[str]] = {}
-    undecided_members: list[str] = []
+    undecided: dict[str, set[str]] = {}
     for group, students in candidates.items():
         if not students:
             notices["Groups with no submission"].append(group)
@@ -78,5 +78,5 @@ def assign_groups(
                 "No grade copied to members, the group does not have one submission of its own"
             )
             notices[heading].append(f"{group} ({', '.join(sorted(students))})")
-            undecided_members += groups[group]
-    return members_by_student, undecided_members
+            undecided[group] = students
+    return members_by_student, undecided

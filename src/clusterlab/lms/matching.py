@@ -46,6 +46,8 @@ class Matches:
     without_work: list[Student] = field(default_factory=list)
     # The submissions that may belong to students who were not found.
     unmatched: list[str] = field(default_factory=list)
+    # The submissions of each listed group that has several.
+    competing: list[set[str]] = field(default_factory=list)
     # The names in groups/ that do not name one student.
     unknown_keys: list[str] = field(default_factory=list)
 
@@ -68,7 +70,8 @@ def match_submitters(
     """Whatever is not certain goes into `notices`."""
     result = Matches({s.id: identify_submitter(s, index) for s in submitters})
     listed_members, undecided = _assign_groups(groups, submitters, result, index, notices)
-    contested = {student for key in undecided for student in index.find(key)}
+    result.competing = list(undecided.values())
+    contested = {s for group in undecided for key in groups[group] for s in index.find(key)}
     claims: dict[Student, dict[str, None]] = defaultdict(dict)
     for submitter in submitters:
         name, own_match = submitter.id, result.own[submitter.id]
@@ -118,9 +121,9 @@ def _assign_groups(
     result: Matches,
     index: StudentIndex,
     notices: Notices,
-) -> tuple[dict[str, Sequence[str]], list[str]]:
+) -> tuple[dict[str, Sequence[str]], dict[str, set[str]]]:
     if not groups:
-        return {}, []
+        return {}, {}
     submitters_by_student = defaultdict(set)
     for name, match in result.own.items():
         for student in match.students:

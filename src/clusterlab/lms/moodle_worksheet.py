@@ -118,7 +118,7 @@ class MoodleWorksheet(GradeSheet):
         # of a group had a copy, under the group's name and their own.
         names = [name, label.rstrip("0123456789")]
         names += [f"{row[column]}-{name}" for column in self._group_columns if row[column]]
-        return LmsId(self.lms, re.sub(r"\D", "", label), label, tuple(names))
+        return LmsId(self.lms, re.sub(r"\D", "", label), label, tuple(names), is_stable=False)
 
     def describe_column(self, index: int, title: str) -> GradeColumn:
         if any(self._is_scale(c) for c in range(index + 1, len(self.titles))[:1]):
@@ -147,6 +147,8 @@ class MoodleWorksheet(GradeSheet):
     def find_warning(self, row: Row, column: GradeColumn, value: float) -> str:
         if self._is_reopened(row):
             return "the attempt was reopened, and this grade is for the one before"
+        if "No submission" in self._list_status_parts(row) and value:
+            return "the row shows no submission"
         is_draft = any(part.startswith("Draft") for part in self._list_status_parts(row))
         return "the work is a draft that was not submitted" if is_draft else ""
 
@@ -242,7 +244,7 @@ class MoodleWorksheet(GradeSheet):
             bool(lateness),
             0 if has_extension and not lateness else seconds_late,
             has_extension,
-            self._is_reopened(row) or (False if self.is_english else None),
+            self._is_reopened(row),
         )
 
 

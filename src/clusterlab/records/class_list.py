@@ -1,6 +1,6 @@
 """Who is who in one assignment. Whatever a user types, or a file names, is resolved here."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from copy import replace
 
@@ -43,8 +43,6 @@ class ClassList:
         # By row id: whose row it is, and the further members of its group.
         self.students: dict[str, Student] = {}
         self.members: dict[str, list[Student]] = defaultdict(list)
-        # By row id: the other rows that are the same student's.
-        self.duplicates: dict[str, list[str]] = {}
         self.notices: Notices = defaultdict(list)
         self._row_ids: dict[Student, str] = {}
         # For a roster student with no work, the id that the gradebook has from earlier work.
@@ -57,6 +55,8 @@ class ClassList:
             self.notices,
         )
         self._without_work = set(self._matches.without_work)
+        # By row id: the other rows that hold the same student's or group's work.
+        self.duplicates = self._find_duplicates()
         self._add_submitters()
         self._add_members({student.id: student for student in known})
         for student in known:
@@ -122,6 +122,11 @@ class ClassList:
         """The submissions, and the names in groups/, that could be any student's."""
         return [*(self._matches.unmatched if self._has_roster else []), *self._matches.unknown_keys]
 
+    def list_unknown_submitters(self) -> list[str]:
+        """Those whom an existing roster does not have."""
+        own = self._matches.own if self._has_roster else {}
+        return [name for name, match in own.items() if not (match.students or self.members[name])]
+
     def get_earlier_receipt(self, student_id: str) -> Receipt:
         """From the student's work on any assignment."""
         return self._earlier_submissions.get(student_id, Submission()).receipt
@@ -154,18 +159,33 @@ class ClassList:
         self._known_index = StudentIndex(students)
         return students
 
+    def _find_duplicates(self) -> dict[str, list[str]]:
+        owners: dict[object, set[str]] = defaultdict(set)
+        for name, submitter in self.submitters.items():
+            match, receipt = self._matches.own[name], submitter.receipt
+            # A group's directory is named after whoever uploaded last, so it can get a second.
+            for index, names in enumerate(self._matches.competing):
+                if name in names:
+                    owners[index, receipt.name or name].add(name)
+            if match.has_unknown_members:
+                owners[None, receipt.name or name].add(name)
+            owners[match.individual or name].add(name)
+            for aliases in [receipt.aliases, *(member.aliases for member in receipt.members)]:
+                if aliases and receipt.is_from_lms:
+                    owners[receipt.lms, aliases[-1]].add(name)
+        duplicates: dict[str, list[str]] = defaultdict(list)
+        for names in owners.values():
+            for name in names:
+                duplicates[name] += sorted(names - {name, *duplicates[name]})
+        return duplicates
+
     def _add_submitters(self) -> None:
-        individuals = {name: match.individual for name, match in self._matches.own.items()}
-        counts = Counter(filter(None, individuals.values()))
         for name, submitter in self.submitters.items():
             student = submitter.describe_student()
-            if entry := individuals[name]:
+            if entry := self._matches.own[name].individual:
                 entry.aliases += (name, *student.aliases)
                 entry.lms_ids += student.lms_ids
                 entry.name = entry.name or student.name
-                if counts[entry] > 1:
-                    others = [n for n, other in individuals.items() if other is entry and n != name]
-                    self.duplicates[name] = others
             self.students[name] = entry or student
             self._row_ids[entry or student] = name
 

@@ -1,7 +1,7 @@
 """Remembering the students of grade sheets."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from copy import replace
 
 from clusterlab.lms.grade_sheet import GradeSheet
@@ -23,8 +23,11 @@ def remember_students(records: Records, sheet: GradeSheet) -> dict[Student, Stud
             continue
         row = replace(student, aliases=aliases, groups=())
         known = _find_entries(row, index)
-        if not known and not aliases and name_counts[normalize_name(row.name)] == 1:
-            known = same_name if len(same_name := index.find_by_name(row.name)) == 1 else []
+        if not known and name_counts[normalize_name(row.name)] == 1:
+            # A name is evidence only where the two have no kind of id in common to compare.
+            same_name = index.find_by_name(row.name)
+            if len(same_name) == 1 and not _list_id_kinds(row) & _list_id_kinds(same_name[0]):
+                known = same_name
         entry, *duplicates = [s for s in known if s not in claimed] or [Student()]
         if not entry.id:
             entry.id = _choose_id(row, used_ids)
@@ -38,13 +41,20 @@ def remember_students(records: Records, sheet: GradeSheet) -> dict[Student, Stud
     return entries
 
 
+def list_repeated_names(roster: Sequence[Student], listed: Collection[Student]) -> list[str]:
+    """The names that a student in `listed` shares with one who is not: they may be one person."""
+    others = StudentIndex([student for student in roster if student not in listed])
+    return sorted({student.name for student in listed if others.find_by_name(student.name)})
+
+
 def add_roster_keys(sheet: GradeSheet, roster: Sequence[Student]) -> None:
     """Let the sheet's students be found by whatever else the roster knows of them."""
     index = StudentIndex(roster)
     for student in sheet.students:
         for entry in entries if len(entries := _find_entries(student, index)) == 1 else []:
             # Another assignment's worksheet must not fit through this one's participant numbers.
-            lms_ids = tuple(lms_id for lms_id in entry.lms_ids if lms_id.lms != sheet.lms)
+            own_ids = {lms_id.value for lms_id in student.lms_ids}
+            lms_ids = tuple(i for i in entry.lms_ids if i.lms != sheet.lms or i.value in own_ids)
             _absorb(student, replace(entry, lms_ids=lms_ids))
 
 
@@ -63,8 +73,17 @@ def _find_entries(student: Student, index: StudentIndex) -> list[Student]:
 
 def _absorb(student: Student, other: Student) -> None:
     student.aliases = _join_distinct([*student.aliases, *other.aliases, other.id])
-    lms_ids = {(i.lms, i.value): i for i in (*student.lms_ids, *other.lms_ids)}
+    lms_ids = {(lms_id.lms, lms_id.value): lms_id for lms_id in student.lms_ids}
+    for lms_id in other.lms_ids:
+        # A download may still have the student's former name.
+        known = lms_ids.get(key := (lms_id.lms, lms_id.value), lms_id)
+        lms_ids[key] = replace(known, names=tuple(dict.fromkeys([*known.names, *lms_id.names])))
     student.lms_ids = tuple(lms_ids.values())
+
+
+def _list_id_kinds(student: Student) -> set[str]:
+    kinds = {"email" if "@" in alias else "login" for alias in student.aliases}
+    return kinds | {lms_id.lms for lms_id in student.lms_ids if lms_id.is_stable}
 
 
 def _join_distinct(keys: Iterable[str]) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from clusterlab.lms.student_index import StudentIndex
 from clusterlab.records.attempts import format_timestamp, record_placed_attempt
 from clusterlab.records.class_list import ClassList
 from clusterlab.records.lateness import load_deadline
-from clusterlab.records.roster import add_roster_keys
+from clusterlab.records.roster import add_roster_keys, remember_students
 from clusterlab.storage.receipts import EMAIL_SOURCE
 from clusterlab.storage.records import Attempt, Records, SheetTime, Submission, TimeSource
 
@@ -23,8 +23,8 @@ class SheetReading:
     # The zone of the sheet's times, and whether it corrects times that are already stored.
     zone: tzinfo | None
     corrects_zone: bool = False
-    # `collect` may change a penalty. `export` withholds the total instead.
-    may_change_lateness: bool = False
+    # `collect` may change a penalty, and start a roster. `export` withholds the total instead.
+    is_collecting: bool = False
     # The students whose work came with this sheet, in a download that is newer than any before.
     downloaded_again: Collection[str] = ()
 
@@ -32,7 +32,10 @@ class SheetReading:
 def record_sheet_times(
     assignment: Assignment, records: Records, sheet: GradeSheet, reading: SheetReading
 ) -> dict[str, SheetTime | None]:
-    """Returns each submitter's time, or None where the sheet has no certain row or no time."""
+    """Returns each submitter's time, or None where the sheet has no certain row or no time.
+
+    A sheet that fits no submission may be another assignment's, and nothing of it is recorded.
+    """
     class_list, deadline = ClassList(assignment, records), load_deadline(assignment)
     submissions = records.get_assignment(assignment.name).submissions
     add_roster_keys(sheet, records.roster)
@@ -40,6 +43,13 @@ def record_sheet_times(
     matches = match_submitters(
         list(submitters.values()), index, load_groups(assignment), defaultdict(list)
     )
+    own = [name for name in submitters if submitters[name].receipt.lms == sheet.lms] or submitters
+    if not any(matches.students[name] for name in own):
+        return {}
+    if records.roster or reading.is_collecting:
+        entries = remember_students(records, sheet)
+        for student, entry in entries.items():
+            student.aliases += (entry.id,)
     roster_ids = {student.id for student in records.roster}
     times = {}
     for name in submitters:
@@ -55,9 +65,10 @@ def record_sheet_times(
     for student in matches.without_work:
         time = sheet.read_time([sheet.students[student]])
         for key in roster_ids.intersection(student.aliases) - submitters.keys():
-            if (time and not time.is_reopened) or key in submissions:
+            if time and not time.is_reopened:
                 submission = submissions.setdefault(key, Submission())
-                submission.sheet_time = None if time is None or time.is_reopened else time
+                if not _is_earlier(time, submission.sheet_time):
+                    submission.sheet_time = time
     return times
 
 
@@ -75,9 +86,9 @@ def _record_time(
         if attempt and attempt.time_source is TimeSource.NONE:
             attempt.time_source = TimeSource.UNKNOWN
         return
-    latest = submission.sheet_time
-    is_old_sheet = latest and latest.time and time.time and time.time < latest.time
-    if is_old_sheet and submission.receipt.lms == lms:
+    # A sheet that came with a new download is the latest, whatever the zone of an earlier one.
+    is_old_sheet = _is_earlier(time, submission.sheet_time) and submission.receipt.lms == lms
+    if is_old_sheet and student not in reading.downloaded_again:
         return
     submission.sheet_time = time
     if attempt is None:
@@ -87,7 +98,7 @@ def _record_time(
         deadline and time.time and time.time.replace(tzinfo=reading.zone or UTC) > deadline
     )
     changes_penalty = deadline and attempt is submission.current and (is_late or known)
-    if changes_penalty and not reading.may_change_lateness:
+    if changes_penalty and not reading.is_collecting:
         return
     if known and known.upload_id == time.upload_id:
         if attempt.time_source is TimeSource.SHEET:
@@ -101,8 +112,13 @@ def _record_time(
         submission.attempts.sort(key=lambda other: other is attempt)
         attempt.given_time = None
         _set_time(attempt, time, reading.zone)
-        if is_late and time.is_reopened is None:
+        # A copy of the old download looks new too, so only a person may confirm a penalty.
+        if is_late:
             attempt.time_source, attempt.timestamp = TimeSource.UNKNOWN, ""
+
+
+def _is_earlier(time: SheetTime, other: SheetTime | None) -> bool:
+    return bool(other and other.time and time.time and time.time < other.time)
 
 
 def _may_describe(

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from clusterlab.core.course import Assignment
 from clusterlab.core.formatting import format_command, format_points
 from clusterlab.core.rubric import AppliedRubric
+from clusterlab.core.times import to_naive_utc
+from clusterlab.lms.registry import get_adapter
 from clusterlab.records.lateness import LateRules, UnknownTimeError
 from clusterlab.records.student_grade import Blocker, Cause, StudentGrade
 from clusterlab.storage.gradebook import SubmissionRecord
+from clusterlab.storage.receipts import EMAIL_SOURCE
 from clusterlab.storage.records import Attempt, Submission
 from clusterlab.storage.results import GradingResult
 from clusterlab.storage.submissions import is_safe_student_id
@@ -43,9 +46,9 @@ def compute_grade(identity: StudentGrade, facts: Facts, rules: LateRules) -> Stu
     elif facts.attempt is None:
         grade.blocker = Blocker(
             Cause.OTHER_FILES,
-            "submitted/ does not hold the current attempt, as after a restored backup. Restore "
-            "it, collect the download again, or set it aside",
-            format_command("remove", name, student),
+            "submitted/ does not hold the current attempt, as after a restored backup. Unless you "
+            "want to 'remove' that attempt, collect it again",
+            format_command("collect", name, "DOWNLOAD"),
         )
     elif not is_safe_student_id(student):
         grade.blocker = Blocker(Cause.UNSAFE_ID, 'rename the directory without <, > or "')
@@ -54,7 +57,7 @@ def compute_grade(identity: StudentGrade, facts: Facts, rules: LateRules) -> Stu
     else:
         unmarked = _set_marks(grade, assignment, facts.result, facts.record, facts.rubrics)
         unknown_time = _set_penalty(grade, facts.attempt, facts.record, rules)
-        grade.blocker = uncollected or _find_ambiguity(name, student, facts) or unknown_time
+        grade.blocker = uncollected or _find_ambiguity(name, grade, facts) or unknown_time
         grade.blocker = grade.blocker or unmarked
     return grade
 
@@ -70,11 +73,20 @@ def _find_uncollected_upload(name: str, submission: Submission) -> Blocker | Non
     )
 
 
-def _find_ambiguity(name: str, student: str, facts: Facts) -> Blocker | None:
+def _find_ambiguity(name: str, grade: StudentGrade, facts: Facts) -> Blocker | None:
+    student = grade.student
+    if _may_precede_email(grade, facts.submission):
+        confirmation = format_command("extend", name, student, "--submitted", "TIME")
+        return Blocker(
+            Cause.DUPLICATE,
+            f"this upload may be older than the e-mailed work. To keep it, run {confirmation}. "
+            "For the e-mailed work",
+            format_command("remove", name, student),
+        )
     if facts.duplicates:
         return Blocker(
             Cause.DUPLICATE,
-            f"the same student handed in {', '.join(facts.duplicates)}. Set one of them aside",
+            f"the same student or group handed in {', '.join(facts.duplicates)}. Set one aside",
             format_command("remove", name, student),
         )
     if facts.ambiguous_key:
@@ -86,6 +98,14 @@ def _find_ambiguity(name: str, student: str, facts: Facts) -> Blocker | None:
     return None
 
 
+def _may_precede_email(grade: StudentGrade, submission: Submission) -> bool:
+    if not grade.attempt or grade.attempt.given_time or grade.attempt.receipt.lms == EMAIL_SOURCE:
+        return False
+    emails = (a for a in submission.active_attempts if a.receipt.lms == EMAIL_SOURCE)
+    times = filter(None, (email.given_time or email.downloaded_at for email in emails))
+    return any(not grade.submitted_at or grade.submitted_at < to_naive_utc(t) for t in times)
+
+
 def _set_penalty(
     grade: StudentGrade, attempt: Attempt, record: SubmissionRecord, rules: LateRules
 ) -> Blocker | None:
@@ -93,7 +113,13 @@ def _set_penalty(
         rules.set_penalty(grade, attempt, record.extension)
     except UnknownTimeError as error:
         arguments = (rules.assignment.name, grade.student, "--submitted", "TIME")
-        return Blocker(Cause.UNKNOWN_TIME, str(error), format_command("extend", *arguments))
+        is_in_sheet = attempt.receipt.is_from_lms and get_adapter(attempt.receipt.lms).time_advice
+        advice = (
+            ". Collect the worksheet with --sheet, or give it"
+            if is_in_sheet and not attempt.sheet_time
+            else ""
+        )
+        return Blocker(Cause.UNKNOWN_TIME, f"{error}{advice}", format_command("extend", *arguments))
     return None
 
 

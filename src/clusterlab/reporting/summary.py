@@ -59,7 +59,9 @@ def format_feedback_run(assignment: Assignment, run: FeedbackRun) -> list[str]:
     directory = assignment.get_directory("feedback", "*")
     lines = [f"Wrote {format_count(len(run.written), 'page')} in {directory}."]
     if run.without_total:
-        lines.append(f"{len(run.without_total)} show no total yet: mark them, and run this again.")
+        lines.append(
+            f"{len(run.without_total)} show no total yet. Run this again once they have one."
+        )
     students_by_reason = defaultdict(list)
     for student, reason in run.skipped.items():
         students_by_reason[reason].append(student)

@@ -32,6 +32,8 @@ class LmsId(Struct, frozen=True, omit_defaults=True):
     names: tuple[str, ...] = ()
     # False if the sheet may be the instructor's own, whose ids only resemble the LMS's.
     is_certain: bool = True
+    # Whether the student has the same id in every assignment.
+    is_stable: bool = True
 
 
 class Student(Struct, eq=False, omit_defaults=True):
@@ -66,8 +68,8 @@ class SheetTime(Struct, frozen=True, omit_defaults=True):
     # The LMS's own figure, which counts from any extension that was granted there.
     seconds_late: float | None = None
     has_extension: bool = False
-    # Whether the time is that of a teacher's reopening. None if the status is not understood.
-    is_reopened: bool | None = False
+    # Whether the time is that of a teacher's reopening.
+    is_reopened: bool = False
 
     @property
     def upload_id(self) -> datetime | str:
