@@ -65,7 +65,10 @@ class AssignmentStatus:
             is_shared = pending <= set().union(*(share.waiting for share in self.shares))
             if blocker.cause is Cause.UNMARKED and is_shared:
                 return format_command("mark", name, "--import", "FILE")
-            return blocker.command or blocker.description
+            if blocker.cause is Cause.DUPLICATE or not blocker.command:  # The instructor chooses.
+                grade = next(grade for grade in self.submitted if grade.blocker is blocker)
+                return f"decide on {grade.student}, as {grade.reason}"
+            return blocker.command
         if self.feedback is not DeliveryState.CURRENT:
             return format_command("feedback", name)
         if self.export is not DeliveryState.CURRENT:

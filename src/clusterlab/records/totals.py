@@ -87,7 +87,7 @@ def _find_ambiguity(name: str, grade: StudentGrade, facts: Facts) -> Blocker | N
         return Blocker(
             Cause.DUPLICATE,
             f"the same student or group handed in {', '.join(facts.duplicates)}. Set one aside",
-            format_command("remove", name, student),
+            format_command("remove", name, "STUDENT"),
         )
     if facts.ambiguous_key:
         return Blocker(
