@@ -6,6 +6,7 @@ import pytest
 from filelock import FileLock
 from helpers import ROOT, open_course
 
+from clusterlab.building.cache import compute_input_digest
 from clusterlab.cli.main import build_parser
 from clusterlab.core.files import remove_tree
 from clusterlab.scaffold.template import COURSE_PATHS, copy_course
@@ -21,10 +22,7 @@ def built(pytestconfig):
     """A read-only copy of the course after `clusterlab build`, cached until a source changes."""
     digest = hashlib.sha256()
     for assignment in open_course(ROOT).list_assignments():
-        digest.update(assignment.source_digest.encode())
-    for package in ("building", "nbgrader_adapter"):
-        for path in sorted((ROOT / "src" / "clusterlab" / package).glob("*.*")):
-            digest.update(path.read_bytes())
+        digest.update(compute_input_digest(assignment).encode())
     cache = pytestconfig.cache.mkdir("built")
     root, marker = cache / "course", cache / "digest"
     with FileLock(cache / "lock"):

@@ -61,8 +61,10 @@ def format_timestamp(time: datetime | None, zone: tzinfo | None) -> str:
 
 def find_attempt(assignment: Assignment, student: str, submission: Submission) -> Attempt | None:
     """The attempt that submitted/ holds, or None if that is not the current one."""
-    if not assignment.get_directory("submitted", student).is_dir():
+    if not (directory := assignment.get_directory("submitted", student)).is_dir():
         return None
+    if not submission.attempts and not (directory / ATTEMPT_FILE).exists():
+        return describe_directory(assignment, student, needs_id=False)
     stored, current = describe_directory(assignment, student), submission.current
     if current and (current.id, current.timestamp) == (stored.id, stored.timestamp):
         return current
@@ -74,12 +76,12 @@ def find_attempt(assignment: Assignment, student: str, submission: Submission) -
     return None
 
 
-def describe_directory(assignment: Assignment, student: str) -> Attempt:
-    """What the student's directory in submitted/ says of itself."""
+def describe_directory(assignment: Assignment, student: str, *, needs_id: bool = True) -> Attempt:
+    """What the student's directory in submitted/ says of itself. The id may hash its files."""
     directory = assignment.get_directory("submitted", student)
     timestamp = read_timestamp(directory)
     return Attempt(
-        identify_attempt(directory, assignment.course.grading),
+        identify_attempt(directory, assignment.course.grading) if needs_id else "",
         timestamp=timestamp,
         time_source=TimeSource.UPLOAD if timestamp else TimeSource.NONE,
     )
@@ -89,6 +91,7 @@ def record_placed_attempt(assignment: Assignment, student: str, submission: Subm
     """Add work that `collect` did not store to `submission`, so that facts can be tied to it."""
     attempt = find_attempt(assignment, student, submission)
     if attempt and attempt is not submission.current:
+        attempt.id = describe_directory(assignment, student).id
         submission.attempts.append(attempt)
 
 
