@@ -188,7 +188,7 @@ def test_receipt_that_was_corrupt_before_migration_withholds_total(released):
     (released.get_directory("submitted", STUDENT) / "receipt.json").write_text('{"late": ')
     grade = load_grade(released)
     assert (grade.status, grade.total) == (Status.ATTENTION, None)
-    assert "collect the download again" in grade.reason
+    assert grade.reason.endswith(f"run clusterlab collect {NAME} DOWNLOAD")
 
 
 @pytest.mark.parametrize("content", [None, "{"])
