@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from support.lms_course import LmsCourse, make_blackboard_files, make_zip
 
+from clusterlab.collection.removal import remove_attempts, restore_attempts
 from clusterlab.core.errors import UsageError
 from clusterlab.core.settings import GradingSettings
 from clusterlab.records.access import edit_records
@@ -134,6 +135,14 @@ def test_return_to_earlier_files_is_a_new_attempt(course, downloads):
         course.collect(files)
     assert course.read_work(course.list_students()[0]) == {"a.ipynb": "old"}
     assert len(course.read_submission(course.list_students()[0]).attempts) == 3
+
+
+def test_undo_restores_last_removal(course):
+    for content in ("1", "2"):
+        course.collect({"s1.ipynb": content})
+        remove_attempts(course.assignment, ["s1"])
+    restore_attempts(course.assignment, ["s1"])
+    assert course.load_totals() == {"s1": 2}
 
 
 def test_recollect_updates_late_flag_and_keeps_repair(course):

@@ -17,12 +17,12 @@ from clusterlab.cli.common import (
 from clusterlab.core.errors import ConfigError, UsageError
 from clusterlab.core.formatting import format_command, format_count
 lazy from clusterlab.collection.collector import (
-    CollectionReport,
     CollectOptions,
     collect_submissions,
 )
 lazy from clusterlab.collection.history import Outcome
 lazy from clusterlab.collection.removal import RemovedUpload, remove_attempts, restore_attempts
+lazy from clusterlab.collection.report import CollectionReport
 lazy from clusterlab.core.late_policy import load_late_policy
 lazy from clusterlab.core.times import load_zone, parse_time
 lazy from clusterlab.records.grades import load_class_grades

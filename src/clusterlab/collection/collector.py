@@ -5,15 +5,17 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 
 from clusterlab.collection.attempt_files import ESCAPE_REFUSAL, AttemptFiles
-from clusterlab.collection.history import DownloadAge, Outcome
+from clusterlab.collection.history import DownloadAge
 from clusterlab.collection.ownership import find_separate_works
+from clusterlab.collection.report import CollectionReport
 from clusterlab.collection.student_ids import DirectoryNames, Identity, get_identity
 from clusterlab.collection.upload_store import UploadStore, get_staging_directory
+from clusterlab.collection.worksheet import collect_sheet, read_worksheet, refuse_zoneless_times
 from clusterlab.core.archive import NOTEBOOK_NAME_PATTERN, ArchiveMember, open_download
 from clusterlab.core.course import Assignment
 from clusterlab.core.errors import UsageError
@@ -21,15 +23,12 @@ from clusterlab.core.files import remove_tree
 from clusterlab.core.late_policy import load_late_policy
 from clusterlab.core.settings import MEGABYTE
 from clusterlab.lms.adapter import Download, Upload
-from clusterlab.lms.grade_sheet import GradeSheet
-from clusterlab.lms.registry import ADAPTERS, parse_download, read_grade_sheet
+from clusterlab.lms.registry import ADAPTERS, parse_download
 from clusterlab.records.attempts import AttemptEdit, edit_attempts
-from clusterlab.records.class_list import ClassList
 from clusterlab.records.lateness import load_deadline
 from clusterlab.records.roster import remember_students
-from clusterlab.records.sheet_times import SheetReading, record_sheet_times
+from clusterlab.records.sheet_times import SheetReading
 from clusterlab.storage.receipts import EMAIL_SOURCE, Receipt
-from clusterlab.storage.records import SheetTime
 
 MAX_THREADS = 8
 logger = logging.getLogger(__name__)
@@ -46,31 +45,13 @@ class CollectOptions:
     submitted: datetime | None = None
 
 
-@dataclass
-class CollectionReport:
-    # Where the work came from. Empty if only a sheet was given.
-    source: str = ""
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-    # Why each file or directory of the download was left out.
-    skipped: dict[str, str] = field(default_factory=dict)
-    without_notebook: list[str] = field(default_factory=list)
-    # Further directories of a student who has another.
-    duplicates: list[str] = field(default_factory=list)
-    sheet_times: dict[str, SheetTime | None] = field(default_factory=dict)
-    # Those whose latest upload was not collected, and those whose files got another time.
-    uncollected: list[str] = field(default_factory=list)
-    redated: list[str] = field(default_factory=list)
-    has_zoneless_times: bool = False
-    notices: list[str] = field(default_factory=list)
-
-
 def collect_submissions(
     assignment: Assignment, download_path: Path | None, options: CollectOptions
 ) -> CollectionReport:
     """Record a download's uploads and a grade sheet's times, and then fill submitted/."""
     report, zone = CollectionReport(), options.zone or load_late_policy(assignment).zone
     sheet = (
-        _read_sheet(assignment, options.sheet_path, zone, report) if options.sheet_path else None
+        read_worksheet(assignment, options.sheet_path, zone, report) if options.sheet_path else None
     )
     with assignment.course.lock(), edit_attempts(assignment) as edit:
         downloaded_again = set[str]()
@@ -80,7 +61,7 @@ def collect_submissions(
             downloaded_again = _collect_download(assignment, download_path, options, edit, report)
         if sheet:
             reading = SheetReading(zone, bool(options.zone), True, downloaded_again)
-            _collect_sheet(assignment, sheet, reading, edit, report)
+            collect_sheet(assignment, sheet, reading, edit, report)
     for student in report.outcomes if download_path else ():
         directory = assignment.get_directory("submitted", student)
         if directory.is_dir() and not any(map(_is_notebook, directory.rglob("*"))):
@@ -88,46 +69,8 @@ def collect_submissions(
     return report
 
 
-def _collect_sheet(
-    assignment: Assignment,
-    sheet: GradeSheet,
-    reading: SheetReading,
-    edit: AttemptEdit,
-    report: CollectionReport,
-) -> None:
-    known_times = {a: a.sheet_time for s in edit.submissions.values() for a in s.attempts}
-    report.sheet_times = record_sheet_times(assignment, edit.records, sheet, reading)
-    if not report.sheet_times:
-        raise UsageError(
-            "No row of the sheet matches a submission, so nothing was collected. "
-            + sheet.no_match_advice
-        )
-    class_list = ClassList(assignment, edit.records)
-    for row_id in sorted(class_list.students):
-        submission = class_list.get_submission(row_id)
-        if submission.has_uncollected_upload:
-            report.uncollected.append(row_id)
-        for attempt in submission.attempts:
-            before, after = known_times.get(attempt), attempt.sheet_time
-            if before and after and before.upload_id != after.upload_id:
-                report.redated.append(row_id)
-
-
 def _is_notebook(path: Path) -> bool:
     return bool(NOTEBOOK_NAME_PATTERN.search(path.name))
-
-
-def _read_sheet(
-    assignment: Assignment, path: Path, zone: tzinfo | None, report: CollectionReport
-) -> GradeSheet:
-    sheet = read_grade_sheet(path)
-    times = [time for row in sheet.student_rows if (time := sheet.read_time([row]))]
-    if not times:
-        raise UsageError(f"{path} has no times of submission. Moodle's worksheet has.")
-    if not zone and any(time.time for time in times):
-        _refuse_zoneless_times(assignment)
-        report.has_zoneless_times = True
-    return sheet
 
 
 def _collect_download(
@@ -161,16 +104,8 @@ def _collect_download(
         _store_uploads(assignment, uploads, store, report)
     edit.students.update(report.outcomes)
     for student in report.outcomes if options.submitted else ():
-        edit.submissions[student].attempts[-1].given_time = options.submitted
+        edit.submissions[student].active_attempts[-1].given_time = options.submitted
     return store.downloaded_again
-
-
-def _refuse_zoneless_times(assignment: Assignment) -> None:
-    if load_deadline(assignment):
-        raise UsageError(
-            "The LMS's times have no zone, and late penalties depend on it. "
-            "Add --timezone, as in --timezone Europe/London, or set c.LatePolicy.timezone."
-        )
 
 
 def _list_uploads(
@@ -243,7 +178,7 @@ def _store_uploads(
     zoneless = [s for s, files in uploads.items() if (time := files[0].time) and not time.tzinfo]
     if zoneless and not store.zone:
         if set(zoneless) - set(assignment.list_students()):
-            _refuse_zoneless_times(assignment)
+            refuse_zoneless_times(assignment)
         report.has_zoneless_times = True
 
     def store_student(student: str) -> None:

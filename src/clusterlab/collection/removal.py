@@ -30,32 +30,11 @@ def remove_attempts(assignment: Assignment, names: Sequence[str]) -> dict[str, R
         for student in sorted({n if n in graded else class_list.resolve(n) for n in names}):
             submission = class_list.get_submission(student)
             if _has_unknown_upload(submission):
-                submission.dismissed_time, removals[student] = (
-                    submission.sheet_time,
-                    RemovedUpload.UNCOLLECTED,
-                )
+                submission.dismissed_time = submission.sheet_time
+                removals[student] = RemovedUpload.UNCOLLECTED
                 continue
             submission = edit.submissions.setdefault(student, Submission())
-            if (
-                student in class_list.submitters
-                and assignment.get_directory("submitted", student).is_dir()
-            ):
-                stored = describe_directory(assignment, student)
-                if all(attempt.id != stored.id for attempt in submission.attempts):
-                    submission.attempts.append(stored)
-            elif student in graded and not submission.attempts:  # It was deleted by hand.
-                submission.attempts.append(Attempt("deleted"))
-            if (current := submission.current) is None:
-                raise UsageError(f"{student} has no submission.")
-            current.removal_number = 1 + max(a.removal_number for a in submission.attempts)
-            # nbgrader's exchange overwrites earlier work, which then cannot become current.
-            submission.attempts = [
-                attempt
-                for attempt in submission.attempts
-                if attempt is current
-                or not attempt.id.startswith(PLACED_PREFIX)
-                or find_files(assignment, student, attempt)
-            ]
+            _remove_current_attempt(assignment, student, submission, student in graded)
             removals[student] = RemovedUpload.LATEST if submission.current else RemovedUpload.ONLY
             edit.students.add(student)
     return removals
@@ -82,6 +61,24 @@ def restore_attempts(assignment: Assignment, names: Sequence[str]) -> list[str]:
             else:
                 raise UsageError(f"No attempt of {student} was removed.")
     return students
+
+
+def _remove_current_attempt(
+    assignment: Assignment, student: str, submission: Submission, is_graded: bool
+) -> None:
+    if student in assignment.list_students():
+        stored = describe_directory(assignment, student)
+        if all(attempt.id != stored.id for attempt in submission.attempts):
+            submission.attempts.append(stored)
+    elif is_graded and not submission.attempts:  # Its directory was deleted by hand.
+        submission.attempts.append(Attempt("deleted"))
+    if (current := submission.current) is None:
+        raise UsageError(f"{student} has no submission.")
+    current.removal_number = 1 + max(attempt.removal_number for attempt in submission.attempts)
+    # nbgrader's exchange overwrites earlier work, which then cannot become current.
+    for attempt in submission.active_attempts:
+        if attempt.id.startswith(PLACED_PREFIX) and not find_files(assignment, student, attempt):
+            submission.attempts.remove(attempt)
 
 
 def _has_unknown_upload(submission: Submission) -> bool:
