@@ -266,7 +266,9 @@ def test_names_are_hidden_until_asked_for(page, samples):
         press(page, "s")
         expect(page.locator("#submission-title")).to_have_text("Grace Sample (sample1)")
         expect(page.locator("#work")).to_contain_text(re.compile("I, Grace.*sample1.*gracie", re.S))
-        press(page, "l", "Escape", "s")
+        press(page, "l", "Escape")
+        # A quick key press still goes to the closed dialog's field.
+        page.locator("#picker-filter").dispatch_event("keydown", {"key": "s"})
         expect(page.locator("#work")).to_contain_text("I, [name]")
         assert not identity.search(page.content())
 

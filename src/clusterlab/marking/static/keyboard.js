@@ -48,15 +48,18 @@ export function installKeyboard(workspace, runAction) {
   document.addEventListener("keydown", (event) => {
     if (event.isComposing || event.defaultPrevented || document.querySelector("dialog[open]"))
       return;
+    // A closed dialog's field keeps the focus until the next frame.
+    const isInField = (selector) =>
+      event.target.matches(selector) && !event.target.closest("dialog");
     const hasCommandKey = (event.ctrlKey && !event.getModifierState("AltGraph")) || event.metaKey;
     if (hasCommandKey && event.key === "s" && workspace.backend.share) {
       event.preventDefault();
       runAction("saveFile");
-    } else if (event.target.matches("input.points") && isLetter(event.key) && !hasCommandKey) {
+    } else if (isInField("input.points") && isLetter(event.key) && !hasCommandKey) {
       // A letter is no part of a number, so "3 n" gives 3 points and goes on.
       getElement("work").focus();
       if (checkbox.checked) handleKey(event, workspace, runAction);
-    } else if (event.target.matches("textarea, input:not([type=checkbox])")) {
+    } else if (isInField("textarea, input:not([type=checkbox])")) {
       handleFieldKey(event, hasCommandKey, runAction);
     } else if (!hasCommandKey && checkbox.checked) {
       handleKey(event, workspace, runAction);
